@@ -4,7 +4,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from .i18n.errors import LedgerError
+from .errors import LedgerError
 
 # Where Python bundles a newer libstdc++ than the system's, as conda does, sqlite3 cannot be imported once pyarrow has
 # loaded the system's.
@@ -14,18 +14,18 @@ with suppress(ImportError):
 if TYPE_CHECKING:
     from .api import Audit, audit
     from .engine.schema import SCHEMA as schema  # noqa: N811
-    from .gate.attempt import Attempt
-    from .gate.errors import NotAppliedError, SendBlockedError
-    from .gate.journal import Journal
+    from .journal.attempt import Attempt
+    from .journal.errors import NotAppliedError, SendBlockedError
+    from .journal.journal import Journal
 
 __all__ = ["Attempt", "Audit", "Journal", "LedgerError", "NotAppliedError", "SendBlockedError", "audit", "schema"]
 
 _MODULE_BY_EXPORT = {
-    "Attempt": ".gate.attempt",
+    "Attempt": ".journal.attempt",
     "Audit": ".api",
-    "Journal": ".gate.journal",
-    "NotAppliedError": ".gate.errors",
-    "SendBlockedError": ".gate.errors",
+    "Journal": ".journal.journal",
+    "NotAppliedError": ".journal.errors",
+    "SendBlockedError": ".journal.errors",
     "audit": ".api",
     "schema": ".engine.schema",
 }

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .config.options import RECEIPT_COLUMN_KEYS, RECEIPT_STATUS_KEYS, AuditOptions, Source, Time
+from .config.options import AuditOptions, Source, Time
 from .config.policy import PolicySource
-from .i18n.errors import add_error_context
+from .config.receipt_options import REPEATABLE_OPTIONS
+from .errors import add_error_context
 from .model.enums import Verdict, get_slug
 from .pipeline import AuditInputs, evaluate_inputs, load_inputs
 from .reporters.formats import write_reports
@@ -106,7 +107,7 @@ def audit(
     one value or a list. Raises `LedgerError` where the command exits 2.
     """
     policies = [policy] if isinstance(policy, str | os.PathLike | Mapping) else list(policy or ())
-    for name in ("receipts", *(f"receipts_{key}" for key in (*RECEIPT_STATUS_KEYS, *RECEIPT_COLUMN_KEYS))):
+    for name in REPEATABLE_OPTIONS:
         value = options.get(name)
         options[name] = [] if value is None or (isinstance(value, list | tuple) and not value) else list_specs(value)
     if options.get("journal") is not None:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ledger_audit import Journal, LedgerError, NotAppliedError, SendBlockedError
-from ledger_audit.gate import claim, journal
+from ledger_audit.journal import claim, journal
 from ledger_audit.storage import locks, rows
 
 SETTLE_S = 0.1
@@ -146,7 +146,7 @@ def start_orphaned_command(scenario):
 def run_scenario(scenario, restart_database=None, timeout_s=120):
     """Return how often the target applied each key, and the number of workers that were killed."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["ledger_audit.gate.evaluation", "ledger_audit.gate.journal", "psycopg"])
+    context.set_forkserver_preload(["ledger_audit.journal.evaluation", "ledger_audit.journal.journal", "psycopg"])
     generator, directory = random.Random(scenario.seed), scenario.directory
     (directory / "target").mkdir()
     (directory / "finished").mkdir()

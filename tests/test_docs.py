@@ -13,7 +13,7 @@ from ledgers import ROOT, SAMPLES, audit_rows, make_row
 from manual import DOCS, PAGES, Example, ExampleRunner, find_examples, read_page, write_program
 
 from ledger_audit.config.policy import PRESETS, Backoff
-from ledger_audit.i18n.errors import LedgerError
+from ledger_audit.errors import LedgerError
 from ledger_audit.i18n.translator import Translator, load_catalog
 from ledger_audit.model.columns import COLUMNS
 from ledger_audit.model.enums import Reason, Verdict, get_slug

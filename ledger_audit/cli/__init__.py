@@ -7,10 +7,9 @@ from importlib import import_module
 
 import click
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.aliases import find_closest_match
 from . import console
-from .memory import SUPERVISED_EXIT_OFFSET, is_memory_error
 from .options import Invocation, TranslatedCommand, create_translator
 
 COMMAND_NAMES = ("check", "report", "record", "serve", "run", "template", "explain")
@@ -59,25 +58,21 @@ def main(arguments: Sequence[str], invocation: Invocation | None = None) -> int:
         failure = error
     except click.Abort:
         failure = LedgerError("interrupted")
+    except MemoryError:
+        failure = LedgerError("out_of_memory")
     except Exception as error:
-        if is_memory_error(error):
-            failure = LedgerError("out_of_memory")
-        elif os.environ.get("LEDGER_AUDIT_DEBUG"):
+        if os.environ.get("LEDGER_AUDIT_DEBUG"):
             raise
-        else:
-            failure = LedgerError("crash", cause=f"{type(error).__name__}: {error}"[:300])
+        failure = LedgerError("crash", cause=f"{type(error).__name__}: {error}"[:300])
     return console.print_error(failure, invocation.lang)
 
 
 def run_process() -> None:
     """Run the command in `sys.argv` and end the process."""
-    invocation = Invocation(may_fork=True)
+    invocation = Invocation()
     # pandera reads these on import, and raises on an invalid value.
     for name in [name for name in os.environ if name.startswith("PANDERA_")]:
         del os.environ[name]
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # NumPy can then reuse the memory that Arrow frees
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin and reserve memory, and nothing uses them
-    sys.setswitchinterval(0.0005)  # the reading thread needs the GIL between Arrow calls while pandera is imported
-    exit_code = main(sys.argv[1:], invocation) + SUPERVISED_EXIT_OFFSET * invocation.is_supervised
+    exit_code = main(sys.argv[1:], invocation)
     console.flush_streams()
     os._exit(exit_code)  # skipping interpreter teardown saves 15% of a 100,000-row `check`

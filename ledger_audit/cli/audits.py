@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from ..config.options import AuditOptions
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from . import console
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..config.options import AuditOptions
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.aliases import build_vocabulary, normalize_token
 from ..model.enums import Verdict, get_slug
 from . import console

@@ -15,7 +15,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import Translator, get_system_language
 from ..reporters.escaping import escape_control_characters
 from ..reporters.formats import get_formatter

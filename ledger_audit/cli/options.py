@@ -1,6 +1,5 @@
 """The command class with translated help, and the options that commands share."""
 
-import gc
 import os
 import re
 from collections.abc import Callable
@@ -9,9 +8,9 @@ from typing import Any
 
 import click
 
-from ..config.options import CHOICES, RECEIPT_COLUMN_KEYS, RECEIPT_STATUS_KEYS
+from ..config.options import CHOICES
 from ..i18n.translator import LANGUAGES, Translator, get_system_language
-from .memory import fork_if_memory_is_limited, reuse_freed_memory
+from .receipt_options import create_receipt_options
 
 type Callback = Callable[..., int]
 
@@ -21,8 +20,6 @@ class Invocation:
     """The context object."""
 
     lang: str | None = None  # the value of `--lang`
-    may_fork: bool = False  # the command owns its process
-    is_supervised: bool = False
     environment: dict[str, str] = field(default_factory=os.environ.copy)  # for a child process: before any change
 
 
@@ -40,14 +37,6 @@ class TranslatedCommand(click.Command):
             ctx.obj.lang = lang
         ctx.default_map = {"lang": ctx.obj.lang}
         return super().parse_args(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        if ctx.obj.may_fork and self.name in ("check", "report", "record"):
-            gc.set_threshold(100_000)  # most of a short run's objects come from imports, and are never garbage
-            ctx.obj.is_supervised = fork_if_memory_is_limited()
-            if self.name == "check" and not ctx.obj.is_supervised:
-                reuse_freed_memory()
-        return super().invoke(ctx)
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         translate = create_translator(ctx.obj.lang)
@@ -88,13 +77,7 @@ def add_audit_options(callback: Callback) -> Callback:
         click.option("--encoding", metavar="NAME"),
         click.option("--date-order", type=click.Choice(CHOICES["date_order"])),
         click.option("--decimal", type=click.Choice(CHOICES["decimal"])),
-        click.option("--receipts", multiple=True, metavar="SOURCE"),
-        *(click.option(f"--receipts-{key}", multiple=True, metavar="STATUS") for key in RECEIPT_STATUS_KEYS),
-        *(click.option(f"--receipts-{key}", multiple=True, metavar="COLUMN") for key in RECEIPT_COLUMN_KEYS),
-        click.option("--receipts-from", metavar="TIME"),
-        click.option("--receipts-until", metavar="TIME"),
-        click.option("--receipts-lookback", metavar="DURATION"),
-        click.option("--receipts-timezone", metavar="ZONE"),
+        *create_receipt_options(),
     ]
     for add_option in reversed(options):
         callback = add_option(callback)

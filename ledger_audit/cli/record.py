@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..config.options import AuditOptions
-from ..i18n.decoding import read_bytes, to_utf8
-from ..i18n.errors import LedgerError, add_error_context
+from ..errors import LedgerError, add_error_context
+from ..files import read_bytes, to_utf8
 from ..i18n.translator import Translator
 from ..model.aliases import UNCLEAR_NO, build_vocabulary, normalize_token
 from ..model.enums import Applied, Reason, Verdict, get_slug
@@ -20,7 +20,7 @@ from . import console
 from .options import add_audit_options, define_command
 
 if TYPE_CHECKING:
-    from ..editing import CellChange, Plan
+    from ..recording import CellChange, Plan
 
 
 @define_command("record")
@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 @click.option("--source", "other_sources", multiple=True, metavar="SOURCE")
 @add_audit_options
 def command(ledger: str, other_sources: list[str], keys_from: str | None, dry_run: bool, **values: Any) -> int:
-    from ..editing import Instruction, record_instruction
+    from ..recording import Instruction, record_instruction
 
     instruction = Instruction(**{f.name: values.pop(f.name) for f in fields(Instruction) if f.name in values})
     options = AuditOptions([ledger, *other_sources], **values)
@@ -85,7 +85,7 @@ def _normalize_answer(word: str) -> str:
 
 
 def _describe_requests(plan: Plan, translate: Translator) -> Iterator[str]:
-    from ..editing.spelling import format_clock_time
+    from ..recording.spelling import format_clock_time
 
     cells_by_key = {key: list(cells) for key, cells in groupby(plan.cells, lambda cell: cell.key)}
     before, after = plan.before.decisions, plan.after.decisions

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from ..config.options import AuditOptions
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..reporters.formats import get_default_paths
 from . import console
 from .audits import run_audits, split_options

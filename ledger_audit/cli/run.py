@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import click
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import Translator
 from ..redaction import redact_text
 from ..reporters.escaping import escape_control_characters
@@ -54,9 +54,9 @@ def command(
     arguments: tuple[str, ...],
     lang: str | None,
 ) -> int:
-    from ..gate.command import send_with_command, verify_with_command
-    from ..gate.errors import SendBlockedError
-    from ..gate.journal import Journal, logger
+    from ..journal.command import send_with_command, verify_with_command
+    from ..journal.errors import SendBlockedError
+    from ..journal.journal import Journal, logger
 
     if not journal or key is None or not arguments:
         raise LedgerError("run_usage")

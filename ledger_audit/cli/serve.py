@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ..config.options import AuditOptions
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from . import console
 from .options import add_audit_options, create_translator, define_command
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import LANGUAGES
+from .receipt_options import ReceiptOptions
 
 if TYPE_CHECKING:
     from .policy import Policy, PolicySource
@@ -15,9 +16,6 @@ type Source = Any  # a path, glob or URL; a pandas or Polars frame; an Arrow tab
 type Time = str | datetime | float
 
 CHOICES = {"lang": LANGUAGES, "date_order": ("ymd", "mdy", "dmy"), "decimal": ("point", "comma")}
-# `--receipts-KEY` overrides the policy's `receipts.KEY`.
-RECEIPT_STATUS_KEYS = ("applied", "failed", "unrelated")
-RECEIPT_COLUMN_KEYS = ("key", "status", "time", "amount", "id")
 
 
 class ReadOptions(NamedTuple):
@@ -31,7 +29,7 @@ class ReadOptions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AuditOptions:
+class AuditOptions(ReceiptOptions):
     """The arguments of one audit, named as in the commands and in `audit()`."""
 
     sources: Sequence[Source]
@@ -49,28 +47,14 @@ class AuditOptions:
     lang: str | None = None
     metrics_from: Time | None = None
     metrics_until: Time | None = None
-    receipts: Sequence[Source] = ()
-    receipts_applied: Sequence[str] = ()
-    receipts_failed: Sequence[str] = ()
-    receipts_unrelated: Sequence[str] = ()
-    receipts_key: Sequence[str] = ()
-    receipts_status: Sequence[str] = ()
-    receipts_time: Sequence[str] = ()
-    receipts_amount: Sequence[str] = ()
-    receipts_id: Sequence[str] = ()
-    receipts_timezone: str | None = None
-    receipts_lookback: str | float | None = None
-    receipts_from: str | None = None
-    receipts_until: str | None = None
+    read_only: bool = False
     may_create_journal: bool = False  # the caller records, so `journal` need not exist yet
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in (None, *choices):
                 raise LedgerError("bad_choice", option=name, value=value, choices=", ".join(choices))
-        for name, value in vars(self).items():
-            if name.startswith("receipts_") and value and not self.receipts:
-                raise LedgerError("option_needs", option=f"--{name.replace('_', '-')}", needed="--receipts")
+        self.check_receipt_options()
 
     @property
     def read_options(self) -> ReadOptions:

@@ -9,14 +9,15 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidateAs, ValidationError, field_serializer, field_validator, model_validator
+from pydantic import Field, ValidateAs, ValidationError, field_serializer, field_validator, model_validator
 
-from ..i18n.decoding import read_bytes, to_utf8
-from ..i18n.errors import LedgerError, add_error_context
+from ..errors import LedgerError, add_error_context
+from ..files import read_bytes, to_utf8
 from ..i18n.translator import MessageKey
 from ..model.aliases import MEANINGS, find_closest_match, normalize_token
 from ..model.columns import COLUMNS, MAIN_NAMES
 from ..model.rules import RULES
+from .receipts import ReceiptPolicy
 from .validation import (
     Count,
     Factor,
@@ -28,6 +29,7 @@ from .validation import (
     Seconds,
     Span,
     Switch,
+    Table,
     Text,
     Words,
     ZoneName,
@@ -41,15 +43,6 @@ type PolicySource = str | os.PathLike[str] | Mapping[str, Any]
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 # These keys apply only to the sources that their policy describes, and never to a journal.
 MAPPING_KEYS = ("columns", "words", "adjust", "timezone", "query")
-
-
-class Table(BaseModel, frozen=True, defer_build=True):
-    """A TOML table that rejects unknown keys."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _check_keys(cls, table: Any) -> Any:
-        return check_keys(table, [field.alias or name for name, field in cls.model_fields.items() if not field.exclude])
 
 
 class Backoff(Table, frozen=True):
@@ -109,21 +102,6 @@ class Adjustment(Table, frozen=True):
 
     _check_set = field_validator("set")(lambda table: _normalize_column_keys(table, COLUMNS))
     _check_add = field_validator("add")(lambda table: _normalize_column_keys(table, ("attempts", "max_attempts")))
-
-
-class ReceiptPolicy(Table, frozen=True):
-    """How to read the target's export. A column that is None is detected."""
-
-    key: Headers | None = None
-    status: Headers | None = None
-    time: Headers | None = None
-    amount: Headers | None = None
-    id: Headers | None = None
-    applied: Words = []
-    failed: Words = []
-    unrelated: Words = []
-    timezone: ZoneName | None = None
-    lookback_s: Seconds | None = None
 
 
 class Display(Table, frozen=True):

@@ -4,11 +4,19 @@ import math
 from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
-from annotated_types import Predicate
-from pydantic import AfterValidator, BeforeValidator, GetPydanticSchema, StrictBool, StrictStr, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    GetPydanticSchema,
+    StrictBool,
+    StrictStr,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError, core_schema
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import MessageKey
 from ..model.aliases import find_closest_match
 from .zones import find_zone
@@ -41,6 +49,15 @@ def check_keys(table: Any, known_keys: Collection[str], *path: str) -> Any:
     return table
 
 
+class Table(BaseModel, frozen=True, defer_build=True):
+    """A TOML table that rejects unknown keys."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, table: Any) -> Any:
+        return check_keys(table, [field.alias or name for name, field in cls.model_fields.items() if not field.exclude])
+
+
 def convert_error(error: ValidationError, misplaced_key_codes: dict[str, str]) -> LedgerError:
     """Return the first error as a `LedgerError`. `misplaced_key_codes` covers keys that belong in another table."""
     details = error.errors()[0]
@@ -55,6 +72,12 @@ def convert_error(error: ValidationError, misplaced_key_codes: dict[str, str]) -
     return LedgerError(misplaced_key_codes.get(details["ctx"]["key"], "policy_key"), key=key, nearest=nearest)
 
 
+def _check_ascending(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError("the lower bound exceeds the upper bound")
+    return pair
+
+
 # NaN is the default of `max_attempts` and `base_s`, and means that the ledger must have the value.
 type Limit = Annotated[
     float, require_number("limit", lambda n: n == math.inf or math.isnan(n) or (1 <= n < 1e15 and n % 1 == 0))
@@ -66,9 +89,7 @@ type OptionalSeconds = Annotated[float, require_number("seconds", lambda n: math
 type Span = Annotated[float, require_number("span", lambda n: n == math.inf or 0 < n < 1e15)]
 type Factor = Annotated[float, require_number("factor", lambda n: 1 <= n < 1e15)]
 type Multiplier = Annotated[float, require_number("jitter", lambda n: 0 <= n < 1e6)]
-type Jitter = Annotated[
-    tuple[Multiplier, Multiplier], Predicate(lambda pair: pair[0] <= pair[1]), describe_type("jitter")
-]
+type Jitter = Annotated[tuple[Multiplier, Multiplier], AfterValidator(_check_ascending), describe_type("jitter")]
 type Switch = Annotated[StrictBool, describe_type("switch")]
 type Text = Annotated[StrictStr, describe_type("text")]
 type ZoneName = Annotated[Text, AfterValidator(lambda name: find_zone(name) and name)]

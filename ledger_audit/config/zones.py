@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.aliases import find_closest_match
 
 

@@ -15,7 +15,7 @@ from .decisions import compute_decisions
 from .evidence import resolve_evidence
 from .history_builder import build_history
 from .identity import index_requests
-from .receipts import match_receipts
+from .receipts.matching import match_receipts
 from .result import AuditResult
 from .rules import apply_rules
 from .settings import Settings
@@ -32,7 +32,10 @@ def evaluate_ledger(
     receipts: Receipts | None = None,
 ) -> AuditResult:
     """Return the decisions and findings for `ledger` as of `now`."""
-    from .schema import validate_cells, validate_rows  # deferred, so that the command can import pandera on a thread
+    from .schema import (  # deferred, so that the command can import pandera on a thread
+        validate_cells,
+        validate_rows,
+    )
 
     # Only a rule needs the search for secrets, so it runs beside the verdicts.
     pool = ThreadPoolExecutor(1)

@@ -14,7 +14,7 @@ from .actions import ActionBatch, plan_actions
 from .context import RuleContext
 from .damage import is_invalidating
 from .decisions import Decisions, get_blocker
-from .receipts import ReceiptMatch
+from .receipts.matching import ReceiptMatch
 from .snapshot import Snapshot
 from .verdicts import get_key_start
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.enums import Applied, Verdict, get_slug
 from ..tables.arrays import Array, Ints, is_filled
 from ..tables.ledger import Ledger

@@ -105,7 +105,7 @@ def compute_verdicts(
             (is_in(external.reason, (Reason.RECEIPT_FOUND, Reason.DONE_EARLIER)), external.reason),
             (own_outcome == Applied.PARTIAL, Reason.PARTIAL),
             (history.is_running, Reason.RUNNING),
-            (external.reason == Reason.UNRESOLVED_RECEIPT, Reason.UNRESOLVED_RECEIPT),
+            (is_in(external.reason, (Reason.REVERSED, Reason.UNRESOLVED_RECEIPT)), external.reason),
             (may_repeat & is_key_live, Reason.SAFE_TO_REPEAT),
             (may_repeat, Reason.KEY_EXPIRED),
             (own_outcome == Applied.UNKNOWN, _explain_unknown(history, own_outcome)),

@@ -1,1 +1,1 @@
-"""Message catalogs, the public error type and text decoding."""
+"""Message catalogs."""

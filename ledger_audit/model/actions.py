@@ -1,4 +1,4 @@
-"""What resolves a request, as data. Reporters word an action, and `editing` applies it."""
+"""What resolves a request, as data. Reporters word an action, and `recording` applies it."""
 
 from enum import StrEnum, auto
 from typing import NamedTuple

@@ -30,6 +30,7 @@ MEANINGS: dict[str, dict[str, int]] = {
     "state": {"blank": NULL} | {get_slug(member): member for member in (*Verdict, *ExportState)},
     "manual": {"blank": NULL, "no": 0, "yes": 1},
     "approval": {"blank": NULL, "approved": 1},
+    "note": {"blank": NULL},
 }
 
 NULL_TOKENS = frozenset({"", "해당없음", "n/a", "null", "[null]", "\\n"})  # the last three come from databases

@@ -86,6 +86,7 @@ class Reason(IntEnum):
     DONE_EARLIER = Verdict.RECONCILE
     PARTIAL = Verdict.RECONCILE
     RUNNING = Verdict.RECONCILE
+    REVERSED = Verdict.RECONCILE
     UNRESOLVED_RECEIPT = Verdict.RECONCILE
     KEY_EXPIRED = Verdict.RECONCILE
     IN_FLIGHT = Verdict.RECONCILE

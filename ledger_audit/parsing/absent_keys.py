@@ -14,9 +14,9 @@ from ..tables.arrays import Floats, Ints
 from ..tables.keys import match_damaged_keys, match_same_series, normalize_keys, split_keys
 from ..tables.ledger import Defect, Ledger
 from ..tables.strings import Strings, find_text_indices, to_numpy, to_string_array
+from .damage.keys import group_by_trailing_parts, match_possible_keys, split_key_lists
 from .error_classes import parse_errors
 from .fields import Fields
-from .key_defects import group_by_trailing_parts, match_possible_keys, split_key_lists
 from .recordings import has_time_of_day, is_same_time
 
 

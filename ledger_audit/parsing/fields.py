@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..config.policy import Policy
-from ..i18n.errors import LedgerError, add_error_context
+from ..errors import LedgerError, add_error_context
 from ..model.aliases import find_closest_match, normalize_token
 from ..model.columns import ANNOTATION_NAMES, IDS, KNOWN
 from ..model.keys import KEY_SEPARATOR

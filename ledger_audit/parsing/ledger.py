@@ -14,7 +14,7 @@ from ..tables.cells import ErrorProof
 from ..tables.headers import build_layout
 from ..tables.ledger import Ledger, SourceTable, TableInput
 from .cells import parse_cells
-from .defects import find_defects
+from .damage.defects import find_defects
 from .fields import Fields, concatenate_fields, extract_fields, name_source_in_errors
 from .recordings import find_skipped_rows, replay_recordings
 from .rows import find_ledger_rows

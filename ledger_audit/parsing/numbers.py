@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..tables.arrays import Floats
 from ..tables.strings import StringColumn, Strings, match_pattern, normalize_case, replace_where, to_numpy
 

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from ..config.policy import Policy
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.columns import ANNOTATION_NAMES
 from ..tables.arrays import Ints
 from ..tables.headers import Layout, build_layout, create_row_predicate, get_column_indices, score_header

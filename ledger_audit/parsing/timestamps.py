@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..tables import strings
 from ..tables.arrays import Floats, Mask
 from ..tables.strings import StringColumn, Strings, is_empty, join_strings, match_pattern, replace_where, to_numpy

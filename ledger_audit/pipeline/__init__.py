@@ -8,12 +8,11 @@ from ..config.options import AuditOptions, ReadOptions
 from ..config.policy import Policy
 from ..engine.evaluate import evaluate_ledger
 from ..engine.result import AuditResult
-from ..i18n.errors import LedgerError, add_error_context
+from ..errors import LedgerError, add_error_context
 from ..i18n.translator import get_system_language
 from ..parsing.absent_keys import find_baseline_defects, find_recording_defects
 from ..parsing.ledger import parse_ledger
-from ..parsing.receipts import create_receipts_matcher, parse_receipts
-from ..sources.reader import SourceSet, list_sources, read_sources
+from ..sources.reader import list_sources, read_sources
 from ..tables.headers import detect_language
 from ..tables.ledger import TableInput
 from ..tables.raw_table import RawTable
@@ -21,6 +20,7 @@ from .baseline import load_snapshot
 from .inputs import AuditInputs as AuditInputs
 from .journals import find_journal_defects, load_journals
 from .policies import PolicyResolver
+from .receipts import link_receipts, read_receipts
 from .sidecars import get_sidecar_path as get_sidecar_path
 from .times import parse_now, parse_period
 
@@ -48,10 +48,7 @@ def load_inputs(options: AuditOptions, sidecar_texts: Mapping[Path, str] | None 
         zone = resolver.find_zone(policy)
         now = parse_now(options, zone)
         snapshot, since_paths = load_snapshot(options, resolver, tables[0].table.path, policy, now)
-        receipts = SourceSet([], [], [])
-        if options.receipts:
-            matcher = create_receipts_matcher(policy.without_mapping())
-            receipts = read_sources(options.receipts, matcher, options.read_options._replace(sheet=None, query=None))
+        receipts = read_receipts(options, policy, ledger)
         paths = [*ledger.paths, *resolver.paths, *journals.paths, *since_paths, *receipts.paths]
         if any(source.name == "stdin" for source in sources):
             paths.append(Path("/dev/stdin"))
@@ -82,11 +79,7 @@ def evaluate_inputs(inputs: AuditInputs) -> AuditResult:
     if inputs.snapshot:
         ledger.defects.extend(find_baseline_defects(ledger, inputs.snapshot.requests, inputs.now))
     with add_error_context(inputs.lang):
-        receipts = None
-        if inputs.receipt_tables:
-            arguments = (inputs.policy, options.read_options, inputs.zone, inputs.is_zone_declared)
-            window = (options.receipts_from, options.receipts_until)
-            receipts = parse_receipts(inputs.receipt_tables, ledger, *arguments, *window, inputs.now)
+        receipts = link_receipts(inputs, ledger)
         return evaluate_ledger(ledger, inputs.policy, inputs.now, inputs.zone, inputs.snapshot, receipts)
 
 

@@ -7,8 +7,8 @@ from ..config.policy import Policy
 from ..engine.carryover import create_snapshot
 from ..engine.evaluate import evaluate_ledger
 from ..engine.snapshot import Snapshot
-from ..i18n.decoding import to_utf8
-from ..i18n.errors import LedgerError, add_error_context
+from ..errors import LedgerError, add_error_context
+from ..files import to_utf8
 from ..parsing.ledger import parse_ledger
 from ..sources.file import FileSource, is_json_audit
 from ..sources.reader import list_sources, list_specs, read_sources

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..config.options import AuditOptions
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.recordings import Recording
 from ..sources.base import Source
 from ..storage.urls import is_url

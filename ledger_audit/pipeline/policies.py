@@ -8,18 +8,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from ..config.options import RECEIPT_COLUMN_KEYS, RECEIPT_STATUS_KEYS, AuditOptions, ReadOptions
+from ..config.options import AuditOptions, ReadOptions
 from ..config.policy import PRESETS, Policy, Settings, load_policy, load_policy_text, parse_policy
 from ..config.zones import find_zone
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.aliases import normalize_token
 from ..model.columns import NAMES
 from ..tables.headers import HeaderScore, Layout, find_source_indices, score_header
 from ..tables.ledger import TableInput
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import RawTable
+from .receipts import convert_receipt_options
 from .sidecars import POLICY_SUFFIX, get_sidecar_path
-from .times import parse_duration
 
 # These relax the proof that a send needs, so one source's sidecar must not set them for another source.
 _DECLARATIONS = ("safe_to_repeat", "atomic_attempts", "exact_keys")
@@ -43,7 +43,7 @@ class PolicyResolver:
 
     def __init__(self, options: AuditOptions, sidecar_texts: Mapping[Path, str]) -> None:
         self._timezone, self._read_options = options.timezone, options.read_options
-        self._layers = [load_policy([source]) for source in options.policy] + [_convert_receipt_options(options)]
+        self._layers = [load_policy([source]) for source in options.policy] + [convert_receipt_options(options)]
         self._sidecar_texts = {path.absolute(): text for path, text in sidecar_texts.items()}
         self._sidecars: dict[Path, Policy | None] = {}
         self._default_sidecar: Policy | None = None
@@ -122,18 +122,6 @@ class PolicyResolver:
                 self._sidecars[path] = load_policy([path])
                 self.paths.append(path)
         return self._sidecars[path] or self._default_sidecar
-
-
-def _convert_receipt_options(options: AuditOptions) -> Policy:
-    keys = (*RECEIPT_STATUS_KEYS, *RECEIPT_COLUMN_KEYS, "timezone")
-    receipts: dict[str, Any] = {key: value for key in keys if (value := getattr(options, f"receipts_{key}"))}
-    if options.receipts_lookback is not None:
-        receipts["lookback_s"] = parse_duration("--receipts-lookback", options.receipts_lookback)
-    try:
-        return load_policy([{"receipts": receipts}] if receipts else []).model_copy(update={"names": ()})
-    except LedgerError as error:
-        error.file = None
-        raise
 
 
 def _describes_table(policy: Policy, headers: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ import time
 from datetime import tzinfo
 
 from ..config.options import AuditOptions, Time
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..parsing.numbers import parse_numbers
 from ..parsing.timestamps import parse_time_column
 from ..tables.strings import to_string_array

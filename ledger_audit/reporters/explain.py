@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..config.policy import PRESETS, load_policy
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import LANGUAGES, Translator
 from ..model.aliases import find_closest_match, normalize_token
 from ..model.columns import COLUMNS, NAMES

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..storage.atomic_write import check_output_path, write_file_atomically
 from ..storage.urls import is_url
 
@@ -30,9 +30,9 @@ def get_formatter(name: str) -> Formatter:
     formatter: Formatter
     match name:
         case "xlsx":
-            from .workbook import render_workbook as formatter
+            from .workbook.report import render_workbook as formatter
         case "html":
-            from .page import render_page as formatter
+            from .page.rendering import render_page as formatter
         case "markdown":
             from .handover import render_handover as formatter
         case "csv":

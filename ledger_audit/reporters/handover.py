@@ -12,7 +12,7 @@ from ..triage.queue import OPEN, URGENT, Section
 from .commands import get_ledger_arguments, quote_argument
 from .escaping import escape_control_characters
 from .formatting import format_amounts, format_clock_times
-from .page_listing import Item, Listing
+from .page.listing import Item, Listing
 from .summary import Summary
 
 MAX_CHARACTERS = 3_900

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.receipts import ReceiptMatch
-from ..engine.receipts_absence import ReceiptReason
+from ..engine.receipts.absence import ReceiptReason
+from ..engine.receipts.matching import ReceiptMatch
 from ..engine.result import AuditResult
 from ..i18n.translator import Translator
 from ..model.enums import Applied, Verdict, get_slug

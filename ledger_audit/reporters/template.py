@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import Translator
 from ..model.columns import COLUMNS, MAIN
 from ..storage.atomic_write import check_output_path, write_file_atomically
@@ -55,7 +55,7 @@ def _render_csv(translate: Translator, sample: bool, full: bool) -> bytes:
 
 
 def _render_workbook(translate: Translator, sample: bool, full: bool) -> bytes:
-    from .template_workbook import build_template
+    from .workbook.template import build_template
 
     return build_template(translate, _build_sample_rows(translate), sample)  # always with the optional columns
 

@@ -19,9 +19,9 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from werkzeug.wrappers import Response
 
 from ..config.options import CHOICES, AuditOptions
-from ..i18n.errors import LedgerError
-from ..reporters.page import ASSET_DIRECTORY
-from . import receipts, record, review, shifts, start, teach
+from ..errors import LedgerError
+from ..reporters.page.rendering import ASSET_DIRECTORY
+from . import receipts, record, review, setup, shifts, start
 from .guards import LOOPBACK_ADDRESS, SECURITY_HEADERS, RequestGuard
 from .screens import MAX_UPLOAD_MB, redirect_to, render_screen
 from .workspace import Workspace
@@ -46,7 +46,7 @@ def create_application(workspace: Workspace, quit_event: threading.Event) -> Fla
     application.config.update(
         MAX_CONTENT_LENGTH=MAX_UPLOAD_MB * 1_000_000, MAX_FORM_MEMORY_SIZE=MAX_UPLOAD_MB * 1_000_000
     )
-    for module in (review, record, receipts, teach, shifts, start):
+    for module in (review, record, receipts, setup, shifts, start):
         application.register_blueprint(module.blueprint)
 
     @application.get("/<any('page.css', 'common.js'):name>")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import tomlkit
 
-from ..i18n.decoding import read_bytes, to_utf8
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
+from ..files import read_bytes, to_utf8
 from ..storage.atomic_write import write_file_atomically
 
 

@@ -8,7 +8,7 @@ from werkzeug.wrappers import Response
 
 from ..engine.result import AuditResult
 from ..model.enums import NULL, Verdict, get_slug
-from ..reporters.page_requests import truncate_to_list
+from ..reporters.page.requests import truncate_to_list
 from ..tables.strings import find_text_indices
 from .screens import get_workspace, render_screen
 

@@ -11,11 +11,11 @@ import numpy as np
 from flask import Blueprint, request
 from werkzeug.wrappers import Response
 
-from ..config.options import RECEIPT_COLUMN_KEYS, RECEIPT_STATUS_KEYS
-from ..editing import Instruction, record_instruction
-from ..i18n.errors import LedgerError
+from ..config.receipt_options import RECEIPT_COLUMN_KEYS, RECEIPT_STATUS_KEYS
+from ..errors import LedgerError
 from ..model.enums import get_slug
 from ..pipeline import run_audit
+from ..recording import Instruction, record_instruction
 from ..redaction import redact_text
 from ..reporters.formatting import format_clock_times, format_time
 from ..reporters.receipts import ReceiptReport

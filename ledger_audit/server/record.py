@@ -7,12 +7,12 @@ import numpy as np
 from flask import Blueprint, abort, request
 from werkzeug.wrappers import Response
 
-from ..editing import Instruction, Plan, record_instruction
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import MessageKey
 from ..model.enums import Verdict
-from ..reporters.page_listing import Listing
-from ..reporters.page_requests import build_request_views
+from ..recording import Instruction, Plan, record_instruction
+from ..reporters.page.listing import Listing
+from ..reporters.page.requests import build_request_views
 from ..tables.arrays import Ints
 from ..triage.queue import Section
 from .policy_edits import revert_policy_edit

@@ -10,11 +10,11 @@ from markupsafe import Markup
 from werkzeug.wrappers import Response
 
 from ..config.options import CHOICES
-from ..editing import get_request_versions
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..parsing.recordings import find_incomplete_rows
-from ..reporters.page import build_page_variables, build_section_views
-from ..reporters.page_listing import Item, Listing
+from ..recording import get_request_versions
+from ..reporters.page.listing import Item, Listing
+from ..reporters.page.rendering import build_page_variables, build_section_views
 from ..tables.arrays import Ints, Mask
 from ..triage.queue import OPEN, Section
 from .policy_questions import HEADER_ERRORS, count_questions

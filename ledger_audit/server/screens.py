@@ -8,9 +8,9 @@ from flask import abort, current_app, redirect, request, url_for
 from jinja2 import Environment
 from werkzeug.wrappers import Response
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..redaction import redact_text
-from ..reporters.page import create_environment
+from ..reporters.page.rendering import create_environment
 from .wording import replace_option_names
 from .workspace import Change, Workspace
 

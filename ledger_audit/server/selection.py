@@ -7,10 +7,10 @@ from urllib.parse import quote, unquote
 import numpy as np
 from werkzeug.datastructures import MultiDict
 
-from ..editing import get_request_versions
 from ..engine.result import AuditResult
-from ..i18n.errors import LedgerError
-from ..reporters.page_listing import FILTERS, Listing
+from ..errors import LedgerError
+from ..recording import get_request_versions
+from ..reporters.page.listing import FILTERS, Listing
 from ..tables.arrays import Ints
 
 _GROUP_PREFIX = "*"

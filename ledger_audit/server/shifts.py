@@ -11,7 +11,7 @@ from werkzeug.wrappers import Response
 from ..pipeline import get_sidecar_path
 from ..reporters.formats import FORMAT_BY_EXTENSION, get_formatter, write_reports
 from ..reporters.handover import build_handover_note
-from ..reporters.page_listing import Listing
+from ..reporters.page.listing import Listing
 from ..reporters.summary import Summary
 from .screens import get_workspace, redirect_to, render_screen
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from ..api import Audit
 from ..config.options import AuditOptions
-from ..editing import CellChange
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import Translator, get_system_language
 from ..pipeline import get_sidecar_path
-from ..reporters.page_listing import Listing
+from ..recording import CellChange
+from ..reporters.page.listing import Listing
 from ..sources.file import FileSource
 from .policy_edits import PolicyEdit
 from .wording import create_app_translator

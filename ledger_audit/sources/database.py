@@ -14,8 +14,8 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, inspect
 from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
 
 from ..config.options import ReadOptions
-from ..i18n.decoding import MAX_FILE_BYTES
-from ..i18n.errors import LedgerError, add_error_context
+from ..errors import LedgerError, add_error_context
+from ..files import MAX_FILE_BYTES
 from ..storage.database import is_journal, parse_url
 from ..storage.urls import get_sqlite_uri, redact_location
 from ..tables.matcher import HeaderMatcher

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.columns import SURPLUS
 from ..tables import strings
 from ..tables.headers import HeaderScore, detect_language

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..config.options import ReadOptions
-from ..i18n.decoding import MAX_FILE_BYTES, read_bytes, to_utf8
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
+from ..files import MAX_FILE_BYTES, read_bytes, to_utf8
 from ..storage.atomic_write import is_sealed
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import RawTable

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from ..config.options import ReadOptions
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import RawTable, check_size, format_array, format_cell, format_column
 from ..tables.strings import StringColumn, to_string_array

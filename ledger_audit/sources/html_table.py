@@ -6,8 +6,8 @@ from typing import Any
 
 import lxml.etree
 
-from ..i18n.decoding import to_utf8
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
+from ..files import to_utf8
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import HEADER_SEARCH_ROWS, MAX_COLUMNS, RawTable, check_size
 from .grid import CellRange, Grid, fill_merged_ranges, read_columns, read_header

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.json
 from pydantic_core import from_json
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.aliases import normalize_token
 from ..model.columns import BROKEN, NAMES
 from ..tables.headers import find_export_preset

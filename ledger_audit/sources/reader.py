@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..config.options import ReadOptions
-from ..i18n.decoding import convert_read_errors
-from ..i18n.errors import LedgerError, add_error_context
+from ..errors import LedgerError, add_error_context
+from ..files import convert_read_errors
 from ..storage.urls import is_url, redact_location
 from ..tables.headers import detect_language
 from ..tables.matcher import HeaderMatcher

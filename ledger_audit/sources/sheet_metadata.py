@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from xml.etree.ElementTree import fromstring, iterparse
 from zipfile import ZipFile
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.columns import get_column_letter
 from ..tables.strings import contains_pattern
 from .grid import CellRange

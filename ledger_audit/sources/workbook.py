@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum, load_workbook
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..i18n.translator import LANGUAGES, Translator
 from ..model.aliases import find_closest_match, normalize_token
 from ..model.columns import COLUMNS, IDS

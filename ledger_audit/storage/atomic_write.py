@@ -12,7 +12,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 
 _TEMPORARY_SUFFIX = ".ledger-audit.tmp"
 

@@ -11,11 +11,11 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, insert, inspect, make_url, select
+from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, insert, inspect, make_url, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from ..i18n.errors import LedgerError
-from .schema import METADATA, SCHEMA_VERSION, SETTINGS
+from ..errors import LedgerError
+from .schema import METADATA, READABLE_VERSIONS, SCHEMA_VERSION, SETTINGS
 from .urls import get_sqlite_uri, is_url, redact_location
 
 type Location = str | os.PathLike[str]
@@ -131,7 +131,8 @@ class Database:
 def open_database(location: Location, *, create: bool = False, mode: int = 0o600, use_wal: bool = False) -> Database:
     """Open the journal at `location` and check its schema version.
 
-    With `create`, a missing journal is created. `mode` and `use_wal` apply only to a new SQLite file; write-ahead
+    With `create`, a missing journal is created and one of version 1 is upgraded.
+    `mode` and `use_wal` apply only to a new SQLite file; write-ahead
     logging is faster but does not work on a network file system.
     """
     database = Database(location)
@@ -141,11 +142,11 @@ def open_database(location: Location, *, create: bool = False, mode: int = 0o600
                 _create_file(database.path, mode, use_wal)
         with database.connect() as connection:
             version = _read_version(connection)
-        if version is None and create:
+        if create and version in (None, "1"):
             version = _create_schema(database)
         if version is None:
             raise LedgerError("journal_missing", name=database.name)
-        if version != str(SCHEMA_VERSION):
+        if version not in READABLE_VERSIONS:
             raise LedgerError("journal_version", name=database.name, version=version, supported=SCHEMA_VERSION)
     except BaseException:
         database.close()
@@ -161,11 +162,13 @@ def _read_version(connection: Connection) -> str | None:
 
 
 def _create_schema(database: Database) -> str:
+    """Create the missing tables and set the version, in one transaction."""
     with database.begin() as connection:
-        if (version := _read_version(connection)) is None:
+        if (version := _read_version(connection)) in (None, "1"):
             METADATA.create_all(connection)
+            connection.execute(delete(SETTINGS).where(SETTINGS.c.name == "schema_version"))
             connection.execute(insert(SETTINGS).values(name="schema_version", value=(version := str(SCHEMA_VERSION))))
-        return version
+        return str(version)
 
 
 def _create_file(path: Path, mode: int, use_wal: bool) -> None:

@@ -12,7 +12,7 @@ from filelock import lock_descriptor
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.keys import normalize_key
 from .database import BUSY_TIMEOUT_S, Database
 

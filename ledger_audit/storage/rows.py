@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, or_, select
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.keys import normalize_key
 from .database import Database
 from .locks import read_time as read_time

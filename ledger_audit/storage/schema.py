@@ -1,8 +1,10 @@
 """The journal's tables. Every later release must open a journal of this version: add a version, never edit one."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, UniqueConstraint
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, UniqueConstraint
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+# Version 2 adds tables to version 1, so both can be read alike. A writer upgrades the journal when it opens it.
+READABLE_VERSIONS = ("1", "2")
 METADATA = MetaData()
 # SQLite generates a primary key only for the type INTEGER.
 _ID_TYPE = BigInteger().with_variant(Integer, "sqlite")
@@ -38,10 +40,20 @@ ROWS = Table(
     Index("ledger_audit_rows_key", "normalized_key"),
 )
 
-# Append-only. `storage.recordings` defines the JSON in `document`.
+# Append-only. `evidence.events` defines the JSON in `document`.
 RECORDINGS = Table(
     "ledger_audit_recordings",
     METADATA,
     Column("id", _ID_TYPE, primary_key=True),
     Column("document", Text, nullable=False),
+)
+
+# Since version 2: the row versions of a tracked ledger, as Parquet. `evidence.segments` merges them, and drops none.
+SEGMENTS = Table(
+    "ledger_audit_segments",
+    METADATA,
+    Column("id", _ID_TYPE, primary_key=True),
+    Column("stream", Text, nullable=False),
+    Column("row_count", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
 )

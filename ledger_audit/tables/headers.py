@@ -9,7 +9,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from ..config.policy import PRESETS, Policy, load_policy
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from ..model.aliases import find_closest_match, normalize_token
 from ..model.columns import ALIASES, COLUMNS, IDS, KNOWN, MAIN_NAMES, NAMES, RETRY_COUNTERS, get_column_letter
 from ..redaction import redact_text

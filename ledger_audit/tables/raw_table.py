@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..i18n.errors import LedgerError
+from ..errors import LedgerError
 from .arrays import Mask
 from .strings import StringColumn, Strings, replace_where, to_numpy, to_string_array
 
@@ -58,6 +58,9 @@ class RawTable:
     truncated_field_count: int | None = None
     # Column index -> the rows whose ID is a number of over 15 digits, or of unknown format: 8 may display as RK-008.
     unreliable_ids: dict[int, Mask] = field(default_factory=dict)
+    # Of a workbook's sheet, by (row index, column index): the cells whose text is struck through, and cell comments.
+    struck_cells: set[tuple[int, int]] = field(default_factory=set)
+    comments: dict[tuple[int, int], str] = field(default_factory=dict)
 
     @property
     def is_last_row_truncated(self) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..config.policy import ReceiptPolicy
+from ..config.receipts import ReceiptPolicy
 from .arrays import Floats, Ints, Mask
 from .strings import StringColumn
 

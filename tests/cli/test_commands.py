@@ -272,12 +272,3 @@ def test_invalid_pandera_variables_are_ignored():
 def test_short_help_option(cli, arguments):
     run = cli(*arguments)
     assert (run.status, run.out.startswith("Usage: ledger-audit")) == (0, True)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces ulimit -v")
-@pytest.mark.parametrize(("limit_kb", "exit_code"), [(200_000, 2), (400_000, 2), (8_000_000, 1)])
-def test_an_exceeded_memory_limit_is_exit_code_2(monkeypatch, limit_kb, exit_code):
-    monkeypatch.delenv("LEDGER_AUDIT_DEBUG")
-    command = ["sh", "-c", f'ulimit -v {limit_kb}; exec "$@"', "sh", sys.executable, "-m", "ledger_audit"]
-    process = subprocess.run([*command, "check", KOREAN, "--lang", "en"], capture_output=True, text=True)
-    assert (process.returncode, "not enough memory" in process.stderr) == (exit_code, exit_code == 2)

@@ -8,7 +8,7 @@ import pytest
 from ledgers import AS_OF, SAMPLES, ZONE, audit, make_time
 from receipts import make_control, make_entry, make_export, make_lost_reply, reconcile
 
-from ledger_audit.engine.receipts_absence import ReceiptReason
+from ledger_audit.engine.receipts.absence import ReceiptReason
 from ledger_audit.i18n.translator import load_catalog
 
 LEDGER, GATEWAY = SAMPLES / "outage.csv", SAMPLES / "outage-gateway.csv"

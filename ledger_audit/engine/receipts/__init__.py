@@ -1,0 +1,1 @@
+"""What the target's receipts establish about each request."""

@@ -1,0 +1,114 @@
+"""The last check before absence counts: search an export for each key in any spelling and any column."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...tables.arrays import Ints
+from ...tables.receipts import EntryStatus, ReceiptExport
+from ...tables.strings import (
+    Strings,
+    find_text_indices,
+    get_data_buffer,
+    join_strings,
+    match_pattern,
+    normalize_case,
+    replace_where,
+    to_numpy,
+    to_string_array,
+)
+
+type TokenLists = Any  # a pyarrow list array of strings
+
+# 1 for a digit, 2 for a letter or a byte of a non-ASCII character, 0 for a separator.
+_BYTE_CLASSES = np.array(
+    [2 if byte > 127 or chr(byte).isalpha() else chr(byte).isdigit() for byte in range(256)], np.int8
+)
+_SHORT_NUMBER = r"^\d{1,3}$"  # as a token it is in most dates, quantities and addresses
+
+
+def find_resembling_entries(export: ReceiptExport, keys: Strings) -> Ints:
+    """For each of `keys`, return an entry that may be its request although the key columns differ, or -1.
+
+    Such an entry has the key in another column. If it matches no ledger key, it is enough that its key has the same
+    letters and digits, or that the tokens of one are a part of the other's: OD-0204R for OD-204, but not OD-2040.
+    """
+    entries = np.full(len(keys), -1)
+    if not len(keys):
+        return entries
+
+    def assign_entries(indices: Ints, candidates: Ints) -> None:
+        entries[indices >= 0] = candidates[indices[indices >= 0]]
+
+    is_candidate = export.status < EntryStatus.FAILED
+    listed = np.flatnonzero(is_candidate)
+    is_candidate[export.links.entry[export.links.is_exact]] = False
+    unmatched, key_tokens = np.flatnonzero(is_candidate), _split_tokens(keys)
+    distinctive_tokens = _split_tokens(pc.if_else(match_pattern(keys, _SHORT_NUMBER), "", keys))
+    for column in export.unused_columns.values():
+        has_key = listed[column.expand_values(to_numpy(pc.is_in(column.values, keys)))[listed]]
+        assign_entries(find_text_indices(keys, column.take_rows(has_key)), has_key)
+        assign_entries(_find_containing(distinctive_tokens, _split_tokens(column.take_rows(unmatched))), unmatched)
+
+    entry_keys = export.texts["key"].take_rows(unmatched)
+    entry_tokens = _split_tokens(entry_keys)
+    assign_entries(_find_containing(key_tokens, entry_tokens), unmatched)
+    assign_entries(find_text_indices(pc.binary_join(key_tokens, ""), pc.binary_join(entry_tokens, "")), unmatched)
+    numbered = np.flatnonzero(match_pattern(entry_keys, r"\d"))
+    for entry_index, key_index in _list_containments(entry_tokens.take(numbered), key_tokens, is_exhaustive=True):
+        entries[key_index] = unmatched[numbered[entry_index]]
+    return entries
+
+
+def _split_tokens(texts: Strings) -> TokenLists:
+    """Return each text's runs of letters and of digits. With a regular expression, this adds a third to a large run."""
+    is_encoded = to_numpy(pc.match_substring(texts, "%"))
+    texts = normalize_case(replace_where(texts, is_encoded, lambda t: to_string_array([*map(unquote, t.to_pylist())])))
+    is_unicode = ~to_numpy(pc.string_is_ascii(texts))
+    texts = replace_where(texts, is_unicode, lambda t: pc.replace_substring_regex(t, r"[^\pL\d]", " "))
+    texts = join_strings(texts, " ")
+    ends = np.cumsum(to_numpy(pc.binary_length(texts)))
+    data = np.frombuffer(get_data_buffer(texts), np.uint8)[: ends.max(initial=0)]
+    classes = _BYTE_CLASSES[data]
+    is_kept = classes > 0
+    is_start = is_kept & (classes != np.roll(classes, 1))
+    offsets = np.flatnonzero(np.append(is_start[is_kept], [True])).astype(np.int32)
+    tokens = pa.StringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data[is_kept]))
+    return pa.ListArray.from_arrays(
+        np.searchsorted(np.flatnonzero(is_start), np.append([0], ends)).astype(np.int32), tokens
+    )
+
+
+def _find_containing(parts: TokenLists, wholes: TokenLists) -> Ints:
+    indices = np.full(len(parts), -1)
+    for part_index, whole_index in _list_containments(parts, wholes, is_exhaustive=False):
+        indices[part_index] = whole_index
+    return indices
+
+
+def _list_containments(parts: TokenLists, wholes: TokenLists, is_exhaustive: bool) -> Iterator[tuple[int, int]]:
+    """Yield index pairs where a part is consecutive tokens of a whole; one per part unless `is_exhaustive`."""
+    parts, wholes = (
+        pa.ListArray.from_arrays(lists.offsets, pc.ascii_lpad(pc.ascii_ltrim(lists.values, "0"), 1, "0"))
+        for lists in (parts, wholes)
+    )
+    # This discards nearly every part: one with a token that no whole has cannot be contained.
+    is_possible = np.ones(len(parts), bool)
+    is_possible[to_numpy(pc.list_parent_indices(parts))[~to_numpy(pc.is_in(parts.values, wholes.values))]] = False
+    parts = parts.filter(is_possible)
+    is_shared = pc.is_in(wholes.values, parts.values)
+    wholes_by_token = defaultdict(list)
+    whole_indices = pc.list_parent_indices(wholes).filter(is_shared).to_pylist()
+    for token, index in zip(wholes.values.filter(is_shared).to_pylist(), whole_indices, strict=True):
+        wholes_by_token[token].append(index)
+    for part_index, part in zip(np.flatnonzero(is_possible).tolist(), parts.to_pylist(), strict=True):
+        for whole_index in min((wholes_by_token[token] for token in part), key=len, default=()):
+            if f" {' '.join(part)} " in f" {' '.join(wholes[whole_index].as_py())} ":
+                yield part_index, whole_index
+                if not is_exhaustive:
+                    break

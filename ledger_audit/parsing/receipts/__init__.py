@@ -1,0 +1,1 @@
+"""The tables of a target's export to typed `Receipts`."""

@@ -1,0 +1,93 @@
+"""Link the keys of a receipts export to the ledger keys that they equal or resemble."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...tables.arrays import Ints, Mask
+from ...tables.keys import match_damaged_keys, normalize_keys
+from ...tables.receipts import Links
+from ...tables.strings import Strings, find_text_indices, match_pattern, to_numpy
+
+# A word for null, a cell error, a masked or cut key, and a key that a spreadsheet converted to a date.
+_ALTERED_KEY = (
+    r"^(?i:-|null|none|nan|n/a|\\N)$|^#[A-Z#/0]+[!?]?$|\*|…|\.\.\.$|^\d\d?-[A-Z][a-z]{2}(-\d\d)?$|^[A-Z][a-z]{2}-\d\d$"
+    r"|^\d\d?월 \d\d?일$|^\d{4}-\d\d-\d\d( 00:00:00)?$"
+)
+# A spreadsheet sets the digits after the 15th to zero.
+_ROUNDED_NUMBER, _UNROUNDED_NUMBER = r"^\d{15}0+$", r"^\d{15}0*[1-9]\d*$"
+# A gateway that rejects a repeated order number is sent KEY-2 or retry_KEY.
+_AFFIXES = (r"[-_:#/.][^-_:#/.]+$", r"^[^-_:#/.]+[-_:#/.]")
+_DELIMITERS = r"[,;|\s]+"
+
+
+class LedgerKeys(NamedTuple):
+    """The distinct request keys, and a ledger row that has each."""
+
+    texts: Strings
+    rows: Ints
+    may_resemble_each_other: bool  # under `exact_keys`; otherwise such requests are not sent anyway
+
+
+def link_keys(keys: Strings, is_applied: Mask, ledger_keys: LedgerKeys) -> tuple[Links, Mask]:
+    """Return the links between the entries' `keys` and the ledger, and which of `keys` are damaged."""
+    key_index = find_text_indices(keys, ledger_keys.texts)
+    is_exact = key_index >= 0
+    has_receipt = np.zeros(len(ledger_keys.rows), bool)
+    has_receipt[key_index[is_exact & is_applied]] = True
+    other_keys, entries = np.flatnonzero(~has_receipt), np.flatnonzero(~is_exact | ledger_keys.may_resemble_each_other)
+
+    links = [(np.flatnonzero(is_exact), key_index[is_exact])]
+    max_length = pc.max(pc.utf8_length(keys)).as_py() or 0
+    for left, right in _join_similar_keys(keys.take(entries), ledger_keys.texts.take(other_keys), max_length):
+        is_other = key_index[entries[left]] != other_keys[right]
+        links.append((entries[left[is_other]], other_keys[right[is_other]]))
+    entry, linked_key = map(np.concatenate, zip(*links, strict=True))
+    is_damaged = _find_damaged_keys(keys, np.flatnonzero(~is_exact), ledger_keys.texts)
+    return Links(entry, ledger_keys.rows[linked_key], np.arange(len(entry)) < len(links[0][0])), is_damaged
+
+
+def find_embedded_keys(texts: Strings, ledger_keys: LedgerKeys) -> Ints:
+    """Return the indices of the `texts` that have a ledger key among their delimited parts."""
+    indices, parts = _split_parts(texts)
+    return indices[to_numpy(pc.is_in(parts, ledger_keys.texts.filter(pc.is_in(ledger_keys.texts, parts))))]
+
+
+def _split_parts(texts: Strings) -> tuple[Ints, Strings]:
+    parts = pc.split_pattern_regex(texts, _DELIMITERS)
+    return to_numpy(pc.list_parent_indices(parts)), parts.flatten()
+
+
+def _join_similar_keys(keys: Strings, ledger_keys: Strings, max_length: int) -> Iterator[tuple[Ints, Ints]]:
+    """Yield index pairs of keys that are equal but for spelling, an affix, a list, or truncation to `max_length`."""
+    if not (len(keys) and len(ledger_keys)):
+        return
+    indices, lists = np.arange(len(keys)), np.flatnonzero(match_pattern(keys, _DELIMITERS))
+    list_indices, parts = _split_parts(keys.take(lists))
+    variants = pa.concat_arrays(
+        [keys, *(pc.replace_substring_regex(keys, affix, "", max_replacements=1) for affix in _AFFIXES), parts]
+    )
+    variant_indices = np.concatenate([np.tile(indices, 1 + len(_AFFIXES)), lists[list_indices]])
+    forms = [(variant_indices, normalize_keys(variants), normalize_keys(ledger_keys))]
+    if pc.max(pc.utf8_length(ledger_keys)).as_py() > max_length > 0:
+        forms.append((indices, keys, pc.utf8_slice_codeunits(ledger_keys, 0, max_length)))
+    for left_indices, left, right in forms:
+        right_indices = np.flatnonzero(to_numpy(pc.is_in(right, left)))
+        if len(right_indices):
+            right_table = pa.table({"key": right.take(right_indices), "right": right_indices})
+            pairs = pa.table({"key": left, "left": left_indices}).join(right_table, "key", join_type="inner")
+            pairs = pairs.sort_by("left")
+            yield to_numpy(pairs["left"]), to_numpy(pairs["right"])
+
+
+def _find_damaged_keys(keys: Strings, unmatched: Ints, ledger_keys: Strings) -> Mask:
+    """A form that the ledger's own keys have is no damage."""
+    is_damaged, is_altered = np.zeros(len(keys), bool), match_pattern(keys.take(unmatched), _ALTERED_KEY)
+    is_damaged[unmatched] = is_altered & (is_altered.any() and not match_pattern(ledger_keys, _ALTERED_KEY).any())
+    is_rounded = match_pattern(keys, _ROUNDED_NUMBER)
+    if is_rounded.any() and not match_pattern(keys, _UNROUNDED_NUMBER).any():
+        is_damaged |= is_rounded & match_pattern(ledger_keys, _UNROUNDED_NUMBER).any()
+    return is_damaged | match_damaged_keys(keys)

@@ -1,0 +1,215 @@
+"""Turn an instruction into a recording, and validate it by auditing the result in memory."""
+
+import hashlib
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..config.policy import PRESETS, load_policy
+from ..engine.result import AuditResult
+from ..errors import LedgerError
+from ..model.aliases import find_closest_match
+from ..model.enums import Applied, Verdict
+from ..model.recordings import NOTE_SEPARATOR, Recording
+from ..parsing.recordings import compute_line_digest, find_incomplete_rows
+from ..parsing.timestamps import parse_time_column
+from ..pipeline import AuditInputs, evaluate_inputs
+from ..redaction import redact_text
+from ..tables.arrays import Ints
+from ..tables.headers import get_column_indices
+from ..tables.ledger import SourceTable
+from ..tables.raw_table import RawTable
+from ..tables.strings import StringColumn, to_string_array
+from ..tables.timestamps import DAY_S
+from .attempts import draft_result, draft_resume, draft_start
+from .draft import Draft, DraftRequest
+from .instruction import Instruction
+from .journal_rows import append_journal_rows, choose_journal
+from .plan import Plan, RowWrite
+from .rejections import validate_result
+from .schedule import draft_schedule
+from .verification import (
+    bound_result_times,
+    clear_done_states,
+    draft_receipts,
+    draft_verification,
+    find_verification_rows,
+    parse_answer,
+    reject_outdated_answer,
+    select_receipt_requests,
+)
+
+MAX_SUGGESTION_KEYS = 20_000
+
+
+def get_request_versions(result: AuditResult, requests: Ints) -> list[str]:
+    """Return a token for each request that changes when it gains an attempt, a result or a run."""
+    cells, request_index = result.ledger.cells, result.history.request_index
+    rows = np.flatnonzero(np.isin(request_index, requests))
+    is_running = result.history.is_running[request_index[rows]]
+    attempts: dict[int, set[str]] = {request: set() for request in requests.tolist()}
+    runs = result.ledger.get_text("run_id").take_rows(rows).to_pylist()
+    columns = (column[rows].tolist() for column in (cells.attempts, cells.result_at, cells.first_sent_at))
+    for request, *values in zip(request_index[rows].tolist(), is_running, runs, *columns, strict=True):
+        attempts[request] |= {repr((*values[:3], time)) for time in (math.nan, *values[3:])}
+    return [hashlib.sha256(repr(sorted(attempts[r])).encode()).hexdigest()[:16] for r in requests.tolist()]
+
+
+def is_export(source: SourceTable) -> bool:
+    """Return whether `source` is read as another system's export, whose state column is that system's own."""
+    policy = source.policy
+    has_export_policy = any(name in PRESETS and load_policy([name]).columns for name in policy.names)
+    return has_export_policy or bool(policy.adjust) or source.table.kind == "database"
+
+
+def add_recording(inputs: AuditInputs, recording: Recording) -> AuditInputs:
+    """Return `inputs` as they would be read after `recording` was stored."""
+    return append_journal_rows(replace(inputs, recordings=[*inputs.recordings, recording]), recording)
+
+
+def plan_recording(inputs: AuditInputs, result: AuditResult, instruction: Instruction, recording: Recording) -> Plan:
+    """Fill in `recording` from `instruction`. `result` is the audit of `inputs`."""
+    plan = Plan(recording, result, result, inputs, skipped_line=instruction.skip_line)
+    if instruction.skip_line is not None:
+        table, digest = _find_incomplete_line(result, instruction.skip_line)
+        recording.journal, recording.skipped_lines = inputs.get_journal(table), [digest]
+        return plan
+    requests = _find_requests(result, instruction)
+    if instruction.from_receipts:
+        inputs = replace(inputs, receipt_tables=[])
+        plan.receipts_result, plan.before = result, evaluate_inputs(inputs)
+        requests = select_receipt_requests(plan.before, result, requests.values())
+    recording.journal, journal_source = choose_journal(inputs, result, requests.values())
+    draft = Draft(plan.before, requests, journal_source)
+    checked_at = draft.round_time(_parse_checked_at(instruction, inputs), math.floor)
+    if instruction.from_receipts:
+        draft_receipts(draft, result)
+    else:
+        _draft_form(draft, instruction, checked_at, _parse_deadline(instruction, inputs))
+    for request in draft.requests:
+        _draft_annotations(request, instruction)
+
+    plan.keys = [request.key for request in draft.requests]
+    plan.writes = _collect_changes(draft, recording)
+    if instruction.list_forms() and draft.requests:
+        result = evaluate_inputs(add_recording(inputs, recording)) if recording.changes else draft.result
+        exports = {index for index, source in enumerate(draft.ledger.sources) if is_export(source)}
+        for request, index in zip(draft.requests, result.find_requests(plan.keys).tolist(), strict=True):
+            validate_result(instruction, checked_at, request.key, result, index)
+            if instruction.fix_schedule or draft.get_source_index(request.verdict_row) not in exports:
+                draft_schedule(draft, request, result, index)
+        plan.writes = _collect_changes(draft, recording)
+    return plan
+
+
+def _collect_changes(draft: Draft, recording: Recording) -> list[RowWrite]:
+    recording.changes, writes = [], []
+    for request, row, change in draft.build_changes():
+        if request.is_in_journal:
+            change.journal_row_id = 0
+        edits = change.edits.items()
+        old, new = {name: edit.old for name, edit in edits}, {name: edit.new for name, edit in edits}
+        # A row in the file would stand above the request's rows in the journal, and so precede them.
+        follows_journal = row.is_append and any(
+            draft.ledger.sources[draft.get_source_index(index)].table.kind == "journal" for index in request.rows
+        )
+        recording.changes.append(change)
+        required = {"state"} if row.fact in ("started", "closed") else set()
+        unwritten = {name for name in new if request.is_in_journal or follows_journal or new[name] == old[name] != ""}
+        writes.append(RowWrite(request.key, row.index, row.is_append, old, new, unwritten, required))
+    return writes
+
+
+def _find_requests(result: AuditResult, instruction: Instruction) -> dict[str, int]:
+    keys = list(dict.fromkeys(StringColumn(to_string_array(instruction.keys), None).trim_values().values.to_pylist()))
+    indices = result.find_requests(keys)
+    if unknown := [key for key, index in zip(keys, indices, strict=True) if index < 0 or not key]:
+        known = result.ledger.get_text("request_key").values[:MAX_SUGGESTION_KEYS].to_pylist()
+        nearest = find_closest_match(unknown[0], known, 0.8)
+        code = "record_unknown_key_near" if nearest else "record_unknown_key"
+        raise LedgerError(code, key=unknown[0], count=len(unknown), nearest=nearest)
+    if instruction.expected_versions:
+        for key, version in zip(keys, get_request_versions(result, indices), strict=True):
+            if instruction.expected_versions.get(key, version) != version:
+                raise LedgerError("record_stale", key=key)
+    return dict(zip(keys, indices.tolist(), strict=True))
+
+
+def _parse_time(text: str, option: str, inputs: AuditInputs) -> tuple[float, float]:
+    """Return the earliest and the latest reading of `text`."""
+    texts = to_string_array([text.strip()])
+    earliest, latest, _ = parse_time_column(texts, inputs.zone, inputs.options.date_order, option)
+    if not np.isfinite(earliest[0]):
+        raise LedgerError("record_bad_time", option=option, value=text)
+    return float(earliest[0]), float(latest[0])
+
+
+def _parse_checked_at(instruction: Instruction, inputs: AuditInputs) -> float:
+    text = instruction.checked_at
+    checked_at = inputs.now if text is None else _parse_time(text, "--checked-at", inputs)[0]
+    if checked_at > inputs.now:
+        raise LedgerError("record_future_time", value=text)
+    return checked_at
+
+
+def _parse_deadline(instruction: Instruction, inputs: AuditInputs) -> float | None:
+    if instruction.deadline is None:
+        return None
+    earliest, latest = _parse_time(instruction.deadline, "--deadline", inputs)
+    return math.ceil(latest) - 1 if latest - earliest > DAY_S / 2 else earliest  # a date stands for its end
+
+
+def _draft_form(draft: Draft, instruction: Instruction, checked_at: float, deadline: float | None) -> None:
+    result = draft.result
+    answer = None if instruction.applied is None else parse_answer(instruction.applied)
+    result_id = redact_text(instruction.result_id or "", "result_id").strip()
+    verification_rows = find_verification_rows(draft) if answer is not None else {}
+    settle_s = np.broadcast_to(result.settings.get_values("settle_s"), len(result.decisions.verdict))
+
+    for request in draft.requests:
+        is_running = result.history.is_running[request.index]
+        if is_running and instruction.error is None and (instruction.close or answer == Applied.NO):
+            raise LedgerError("record_running", key=request.key)
+        if instruction.started:
+            draft_start(draft, request)
+        elif instruction.resume:
+            draft_resume(draft, request, redact_text(str(instruction.approval), "approval").strip(), deadline)
+        elif instruction.close:
+            request.edit_row(request.verdict_row, "closed", state=Verdict.CLOSED)
+        elif instruction.error is not None or (is_running and answer == Applied.YES):
+            draft_result(draft, request, redact_text(instruction.error or "").strip())
+        if answer is None:
+            continue
+        if answer != Applied.YES and not request.appended:
+            if instruction.checked_at is not None:
+                reject_outdated_answer(draft, request, answer, checked_at)
+            if result.decisions.outcome[request.index] == Applied.YES and instruction.note is None:
+                raise LedgerError("record_note_needed", key=request.key)
+            clear_done_states(draft, request)
+        if answer == Applied.NO:
+            bound_result_times(draft, request, checked_at - settle_s[request.index])
+        row = verification_rows.get(request.index, request.verdict_row)
+        draft_verification(draft, request, row, answer, checked_at, result_id)
+
+
+def _draft_annotations(request: DraftRequest, instruction: Instruction) -> None:
+    if instruction.owner is not None:
+        request.get_decision_row().values["owner"] = redact_text(instruction.owner).strip()
+    if instruction.note is not None:
+        row, note = request.get_decision_row(), redact_text(instruction.note).strip()
+        earlier = "" if row.is_append else request.rows[row.index].get_cell("note")
+        row.values["note"] = earlier if earlier.endswith(note) else NOTE_SEPARATOR.join(filter(None, (earlier, note)))
+
+
+def _find_incomplete_line(result: AuditResult, row_number: int) -> tuple[RawTable, str]:
+    lines = [(source, index) for source in result.ledger.sources for index in find_incomplete_rows(source.table)]
+    named = [(source, index) for source, index in lines if source.table.header_row + 1 + index == row_number]
+    if len(named) != 1:
+        raise LedgerError("record_line_ambiguous" if named else "record_line_complete", row=row_number)
+    source, index = named[0]
+    # With its key complete, the line is evidence about that one request.
+    key_indices = get_column_indices(source.layout, ["request_key" if "request_key" in source.layout else "run_id"])
+    if max(key_indices) + 1 < (source.table.truncated_field_count or 0):
+        raise LedgerError("record_line_has_key", row=row_number)
+    return source.table, compute_line_digest(source.table, index)

@@ -1,0 +1,72 @@
+"""Plan the reversal of a recording."""
+
+from collections import Counter
+from dataclasses import replace
+
+from ..engine.result import AuditResult
+from ..errors import LedgerError
+from ..model.recordings import NOTE_SEPARATOR, CellEdit, Recording, RowChange
+from ..parsing.recordings import LedgerRow, find_changed_rows, read_request_rows
+from ..pipeline import AuditInputs
+from ..redaction import redact_text
+from .journal_rows import remove_journal_rows
+from .plan import RowWrite
+
+
+def find_undo_target(inputs: AuditInputs, user: str, recording_id: int | None) -> Recording:
+    """Return the last recording by `user` that is not undone, or theirs with `recording_id`."""
+    for recording in reversed(inputs.recordings):
+        if recording.user == user and recording_id in (None, recording.id):
+            return recording
+    raise LedgerError("record_nothing_to_undo", user=user)
+
+
+def remove_recording(inputs: AuditInputs, recording: Recording) -> AuditInputs:
+    """Return `inputs` as they would be read after `recording` was undone."""
+    recordings = [other for other in inputs.recordings if other is not recording]
+    return remove_journal_rows(replace(inputs, recordings=recordings), recording)
+
+
+def plan_undo(before: AuditResult, recording: Recording) -> tuple[list[RowWrite], list[str]]:
+    """Return the writes that restore the old values, and their keys.
+
+    Raise `LedgerError` if a recorded cell has changed since, or if its request has gained a row or an attempt.
+    """
+    requests = read_request_rows(before.ledger.texts, {change.key for change in recording.changes})
+    appended = Counter(c.key for c in recording.changes if c.is_append or c.journal_row_id is not None)
+    writes = []
+    for change in recording.changes:
+        if not (rows := requests.get(change.key)):
+            continue
+        changed_rows = rows[-1:] if change.journal_row_id is not None else find_changed_rows(change, rows)
+        if len(rows) > change.row_count + appended[change.key] or not changed_rows:
+            raise LedgerError("record_undo_followed", key=change.key)
+        if change.journal_row_id is None:
+            changed_rows = [row for row in changed_rows if _has_all_edits(row, change)]
+        if not changed_rows:
+            raise LedgerError("record_undo_changed", key=change.key)
+        row = changed_rows[-1]
+        current = {column: edit.written or edit.new for column, edit in change.edits.items()}
+        restored = {column: _restore_cell(row, column, edit, recording.note) for column, edit in change.edits.items()}
+        write = RowWrite(change.key, row.index, False, current, restored)
+        write.unwritten = {column for column, edit in change.edits.items() if edit.written is None}
+        writes.append(write)
+    return writes, list(requests)
+
+
+def _restore_cell(row: LedgerRow, column: str, edit: CellEdit, note: str) -> str:
+    """Return the cell's old text. The journal does not store a secret, so one must still be in the cell."""
+    if not edit.is_redacted or edit.written is None:
+        return edit.old
+    text = row.get_cell(column).removesuffix(NOTE_SEPARATOR + note.strip())
+    if text == row.get_cell(column) or redact_text(text, column) != edit.old:
+        raise LedgerError("record_undo_secret", key=row.get_cell("request_key"), column=column)
+    return text
+
+
+def _has_all_edits(row: LedgerRow, change: RowChange) -> bool:
+    return all(
+        row.has_edit(column, edit)
+        or (change.is_append and (edit.written is None or row.has_value(column, change.snapshot[column])))
+        for column, edit in change.edits.items()
+    )
