@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.history import History
 from ..model.columns import COLUMNS, IDS
 from ..model.enums import NULL, Applied, Error, ExportState, Verdict, get_slug
 from ..tables.arrays import Ints, Mask, is_filled, is_increasing
@@ -16,6 +15,7 @@ from ..tables.findings import FindingBatch
 from ..tables.ledger import Ledger
 from ..tables.raw_table import MERGED, UNSAVED_FORMULA
 from ..tables.strings import is_empty, match_pattern
+from .history import History
 
 # Importing pandera sets these. The first makes Arrow misread aware datetimes in the caller's process and its children.
 _unset_variables = {"PYARROW_IGNORE_TIMEZONE", "SPARK_LOCAL_IP"} - os.environ.keys()
