@@ -3,8 +3,8 @@
 import codecs
 import re
 
+from ..tables.cell_writes import GridEdit, NotEditableError
 from ..tables.raw_table import FORMULA_PREFIX
-from .cell_writes import GridEdit, NotEditableError
 
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 # A byte order mark, and Excel's delimiter declaration, which has no row number.

@@ -21,8 +21,8 @@ from ..storage.locks import acquire_recording_lock
 from ..storage.recordings import load_recordings
 from ..storage.rows import read_time
 from ..storage.urls import is_url, redact_location
+from ..tables.cell_writes import NotEditableError
 from ..tables.headers import detect_language
-from .cell_writes import NotEditableError
 from .commit import check_closed, commit_plan, open_journal
 from .instruction import Instruction
 from .plan import CellChange, Plan, RowWrite

@@ -16,10 +16,10 @@ from ..files import read_bytes
 from ..model.columns import COLUMNS, IDS, SURPLUS
 from ..model.recordings import DECISION_COLUMNS
 from ..sources.file import parse_content
+from ..tables.cell_writes import CellWrite, GridEdit, NotEditableError
 from ..tables.ledger import Ledger
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import RawTable
-from .cell_writes import CellWrite, GridEdit, NotEditableError
 from .delimited import edit_delimited
 from .plan import RowWrite
 from .planner import is_export
@@ -62,7 +62,7 @@ def stage_file(
             data = edit_delimited(data, str(first.encoding), str(first.delimiter), edit) if edit.writes else data
             made_writes.append(edit.writes)
         else:
-            from .workbook import edit_workbook
+            from ..xlsx.editing import edit_workbook
 
             data, made = edit_workbook(data, edit) if edit.writes else (data, [])
             made_writes.append(made)

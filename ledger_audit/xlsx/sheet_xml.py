@@ -9,7 +9,7 @@ from copy import copy
 
 from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
 
-from .cell_writes import CellAddress, NotEditableError
+from ..tables.cell_writes import CellAddress, NotEditableError
 
 _SPANS = re.compile(rb' spans="[\d: ]*"')
 _CELL = re.compile(rb"(?s)<(?:\w+:)?c\b[^>]*?\br=\"([A-Z]+)\d+\"[^>]*?(?:/>|>.*?</(?:\w+:)?c>)")

@@ -13,7 +13,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.datetime import to_excel
 
-from .cell_writes import CellAddress, CellWrite, GridEdit, NotEditableError
+from ..tables.cell_writes import CellAddress, CellWrite, GridEdit, NotEditableError
 from .sheet_xml import SheetXml, contains_cell
 
 _ISO_WALL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?")
