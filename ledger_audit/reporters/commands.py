@@ -2,8 +2,6 @@
 
 import os
 import re
-import shlex
-import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,13 +11,11 @@ from ..engine.result import AuditResult
 from ..model.actions import Action, ActionKind
 from ..model.enums import Applied, Reason
 from ..model.recordings import PLACEHOLDER
+from ..model.shell import quote_command
 from ..storage.urls import redact_location
 from ..tables.arrays import Ints, Mask, is_filled
 from ..tables.ledger import Ledger
 
-# POSIX shells, cmd and PowerShell all read these alike.
-_BARE_ARGUMENT = re.compile(r"[\w./:=+\\-]+" if sys.platform == "win32" else r"[\w./:=+-]+")
-_UNSAFE_IN_DOUBLE_QUOTES = re.compile(r'["“”„$`%!]|\\$' if sys.platform == "win32" else r'["“”„$`%!\\]')
 _REPEATED_OPTIONS = ("policy", "sheet", "encoding", "date_order", "decimal", "query", "timezone", "since", "journal")
 _RESUME = ["--resume", "--approval", PLACEHOLDER]
 _OPTIONS_BY_CODE = {
@@ -33,13 +29,8 @@ _OPTIONS_BY_CODE = {
 
 def quote_argument(text: str) -> str | None:
     """Return `text` as one shell argument, or None if no quoting is safe."""
-    if _BARE_ARGUMENT.fullmatch(text):
-        return text
-    if not text.isprintable():
-        return None
-    if not _UNSAFE_IN_DOUBLE_QUOTES.search(text):
-        return f'"{text}"'
-    return None if sys.platform == "win32" else shlex.quote(text)  # cmd has no single quotes
+    quoted = quote_command([text])
+    return None if quoted == PLACEHOLDER else quoted
 
 
 def get_ledger_arguments(options: AuditOptions) -> list[str]:
@@ -81,25 +72,25 @@ def format_record_commands(result: AuditResult, requests: Ints, ledger_arguments
         name = re.sub(r"\W+", "-", url.rpartition("/")[2])
         journal_arguments = ["--journal", f"{name}.journal.db", "--create-journal"]
         ledger_arguments = [ledger_arguments[0], *journal_arguments, *ledger_arguments[1:]]
-    quoted = [argument for argument in map(quote_argument, ledger_arguments) if argument is not None]
-    if not quoted or len(quoted) < len(ledger_arguments):
+    if not ledger_arguments:
         return commands
-    split = quoted.index("--receipts") if "--receipts" in quoted else len(quoted)
+    split = ledger_arguments.index("--receipts") if "--receipts" in ledger_arguments else len(ledger_arguments)
+    ledger_name, *ledger_options = ledger_arguments[:split]
+    receipt_options = list(ledger_arguments[split:])
     keys, decisions, last = result.get_keys(requests).to_pylist(), result.decisions, result.history.last
     has_key = is_filled(last.request_key[requests])
 
     def add_commands(indices: Ints, options: list[str]) -> None:
         for index in indices[has_key[indices]].tolist():
-            if (key := quote_argument(keys[index])) is not None:
-                words = [*options, *quoted[1:split]]
-                words = [*words, "--", key] if keys[index].startswith("-") else [key, *words]
-                commands[index].append(" ".join(["ledger-audit record", quoted[0], *words]))
+            key, words = keys[index], [*options, *ledger_options]
+            words = [*words, "--", key] if key.startswith("-") else [key, *words]
+            commands[index].append(quote_command(["ledger-audit", "record", ledger_name, *words]))
 
     # What the receipts prove is recorded first. That corrects the schedule, and later commands need no receipts.
     outcome, recorded = decisions.outcome[requests], result.history.outcome[requests]
-    is_proven = (outcome != recorded) & np.isin(outcome, (Applied.YES, Applied.NO)) & (split < len(quoted))
+    is_proven = (outcome != recorded) & np.isin(outcome, (Applied.YES, Applied.NO)) & bool(receipt_options)
     is_proven &= ~np.isin(decisions.reason[requests], (Reason.CLOSED, Reason.DONE_EARLIER, Reason.MISSING_RECEIPT))
-    add_commands(np.flatnonzero(is_proven), quoted[split:])
+    add_commands(np.flatnonzero(is_proven), receipt_options)
     is_expired = last.deadline[requests] < result.now
     is_export = flag_export_sources(result.ledger)
     is_contradicted = np.isin(decisions.reason[requests], (Reason.SUCCESS_NOT_SEEN, Reason.DONE_EARLIER))
