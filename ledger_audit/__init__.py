@@ -13,10 +13,10 @@ with suppress(ImportError):
 
 if TYPE_CHECKING:
     from .api import Audit, audit
-    from .engine.schema import SCHEMA as schema  # noqa: N811
     from .journal.attempt import Attempt
     from .journal.errors import NotAppliedError, SendBlockedError
     from .journal.journal import Journal
+    from .parsing.schema import SCHEMA as schema  # noqa: N811
 
 __all__ = ["Attempt", "Audit", "Journal", "LedgerError", "NotAppliedError", "SendBlockedError", "audit", "schema"]
 
@@ -27,7 +27,7 @@ _MODULE_BY_EXPORT = {
     "NotAppliedError": ".journal.errors",
     "SendBlockedError": ".journal.errors",
     "audit": ".api",
-    "schema": ".engine.schema",
+    "schema": ".parsing.schema",
 }
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from postgres import postgres_server, postgres_url  # noqa: F401
 
-import ledger_audit.engine.schema  # noqa: F401 (a test that imports pandera first would set PYARROW_IGNORE_TIMEZONE)
+import ledger_audit.parsing.schema  # noqa: F401 (a test that imports pandera first would set PYARROW_IGNORE_TIMEZONE)
 from ledger_audit.cli import main
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)

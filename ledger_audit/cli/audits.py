@@ -50,7 +50,7 @@ def _run_audit(options: AuditOptions) -> Audit:
     from ..pipeline import load_inputs
 
     with ThreadPoolExecutor(1) as pool:
-        for name in ("..engine.schema", "..api", "..reporters.terminal"):
+        for name in ("..parsing.schema", "..api", "..reporters.terminal"):
             pool.submit(import_module, name, __package__)
         inputs = load_inputs(options)
     from ..api import Audit

@@ -1,7 +1,7 @@
 """Choose the actions that resolve each open request. None deletes evidence or changes a key that was sent."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,12 +13,11 @@ from ..model.enums import STOPS, UNPARSEABLE, Applied, ExportState, Reason, Verd
 from ..tables.arrays import Ints, Mask, is_filled, is_in
 from ..tables.cells import ErrorProof
 from ..tables.findings import FindingBatch
+from ..tables.ledger import Ledger
 from ..tables.strings import to_numpy, to_string_array
+from .decide import Evaluation
 from .history import CLOCK_SKEW_S
 from .verdicts import STOP_STATES
-
-if TYPE_CHECKING:
-    from .result import AuditResult
 
 VERIFY, SET_CELL, APPEND_ROW, SET_POLICY, CANCEL_RUN, INVESTIGATE, WAIT, SEND = ActionKind
 # Only a dated `no` settles these.
@@ -72,7 +71,7 @@ class ActionBatch(NamedTuple):
     rows: Ints  # the ledger row that the action applies to
 
 
-def plan_actions(result: AuditResult, requests: Ints) -> list[ActionBatch]:
+def plan_actions(result: Evaluation[Ledger], requests: Ints) -> list[ActionBatch]:
     """Return the actions of `requests`, in the order in which to take them."""
     planners = (_plan_urgent, _plan_corrections, _plan_verifications, _plan_stops, _plan_sends)
     return [
@@ -83,14 +82,14 @@ def plan_actions(result: AuditResult, requests: Ints) -> list[ActionBatch]:
     ]
 
 
-def _plan_urgent(result: AuditResult, requests: Ints) -> Iterator[Step]:
+def _plan_urgent(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
     decisions, rows = result.decisions, result.history.verdict_row[requests]
     yield Action("cancel", CANCEL_RUN), decisions.is_unsafe[requests], rows
     is_duplicate = decisions.was_resent[requests] & (decisions.verdict[requests] == Verdict.DONE)
     yield Action("undo_duplicate", INVESTIGATE, "state", "closed"), is_duplicate, rows
 
 
-def _plan_corrections(result: AuditResult, requests: Ints) -> Iterator[Step]:
+def _plan_corrections(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
     decisions, findings, verdict_rows = result.decisions, result.findings, result.history.verdict_row[requests]
     is_invalid = (decisions.verdict[requests] == Verdict.INVALID) & (decisions.reason[requests] != Reason.NO_BASE_WAIT)
     finding = np.where(is_invalid | (decisions.blockers[requests] > 0), result.first_error[requests], -1)
@@ -113,14 +112,14 @@ def _plan_corrections(result: AuditResult, requests: Ints) -> Iterator[Step]:
             )
 
 
-def _correct_cell(result: AuditResult, batch: FindingBatch) -> Action:
+def _correct_cell(result: Evaluation[Ledger], batch: FindingBatch) -> Action:
     if batch.column not in COLUMNS or not result.ledger.has_column(str(batch.column)):
         return Action("bare_fault", INVESTIGATE)
     is_blocker = batch.column in ("next_wait_s", "next_run_at", "state")
     return Action("fix_first" if is_blocker else "bad_evidence", SET_CELL, str(batch.column))
 
 
-def _plan_verifications(result: AuditResult, requests: Ints) -> Iterator[Step]:
+def _plan_verifications(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
     decisions, history, cells = result.decisions, result.history, result.ledger.cells
     reason, is_reconcile = decisions.reason[requests], decisions.verdict[requests] == Verdict.RECONCILE
     is_stopped = (reason == Reason.PERMANENT_ERROR) & (decisions.outcome[requests] != Applied.NO)
@@ -158,7 +157,7 @@ def _plan_verifications(result: AuditResult, requests: Ints) -> Iterator[Step]:
     yield from _plan_declarations(result, requests, rows)
 
 
-def _plan_contradictions(result: AuditResult, requests: Ints, rows: Ints) -> Iterator[Step]:
+def _plan_contradictions(result: Evaluation[Ledger], requests: Ints, rows: Ints) -> Iterator[Step]:
     """Resolve a state, an earlier audit or a receipt that disagrees with the outcome on `rows`."""
     decisions, history, cells = result.decisions, result.history, result.ledger.cells
     reason, is_reconcile = decisions.reason[requests], decisions.verdict[requests] == Verdict.RECONCILE
@@ -183,7 +182,7 @@ def _plan_contradictions(result: AuditResult, requests: Ints, rows: Ints) -> Ite
     yield Action("count_copies", INVESTIGATE), decisions.was_resent[requests] & is_reconcile, verdict_rows
 
 
-def _plan_declarations(result: AuditResult, requests: Ints, rows: Ints) -> Iterator[Step]:
+def _plan_declarations(result: Evaluation[Ledger], requests: Ints, rows: Ints) -> Iterator[Step]:
     """Offer the policy keys under which `rows` would need no verification."""
     decisions, history, cells = result.decisions, result.history, result.ledger.cells
     reason, is_reconcile = decisions.reason[requests], decisions.verdict[requests] == Verdict.RECONCILE
@@ -198,7 +197,7 @@ def _plan_declarations(result: AuditResult, requests: Ints, rows: Ints) -> Itera
     yield Action("unclear_no", SET_POLICY), is_unclear, rows
 
 
-def _find_latest_time_rows(result: AuditResult) -> Ints:
+def _find_latest_time_rows(result: Evaluation[Ledger]) -> Ints:
     """Return per request the row of an attempt without a time, or else the row whose time may be the latest."""
     records = result.history.merged
     cells, rows = records.cells, np.zeros(len(result.history.last), int)
@@ -211,7 +210,7 @@ def _find_latest_time_rows(result: AuditResult) -> Ints:
     return rows
 
 
-def _plan_stops(result: AuditResult, requests: Ints) -> Iterator[Step]:
+def _plan_stops(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
     history, cells, last = result.history, result.ledger.cells, result.history.last
     reason, rows = result.decisions.reason[requests], history.verdict_row[requests]
     for member, action in _REASON_ACTIONS.items():
@@ -233,7 +232,7 @@ def _plan_stops(result: AuditResult, requests: Ints) -> Iterator[Step]:
     yield Action("give_up", SET_CELL, "state", "closed"), is_stop, rows
 
 
-def _plan_sends(result: AuditResult, requests: Ints) -> Iterator[Step]:
+def _plan_sends(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
     decisions, history = result.decisions, result.history
     verdict, rows = decisions.verdict[requests], history.verdict_row[requests]
     is_waiting = history.last.state[requests] == ExportState.WAITING

@@ -1,15 +1,13 @@
 """Everything that a rule may read."""
 
 from dataclasses import dataclass
-from datetime import tzinfo
 from functools import cached_property
+from typing import Any
 
 from ..config.policy import Policy
-from ..model.columns import BROKEN, COLUMNS
 from ..model.enums import FINISHED, SENDS, ExportState
 from ..tables.arrays import Mask, is_filled, is_in
-from ..tables.header_suggestions import find_similar_headers
-from ..tables.ledger import Ledger
+from ..tables.typed import TypedLedger
 from .baseline import Baseline
 from .evidence import Resolution
 from .history import History
@@ -20,8 +18,8 @@ SCHEDULED_STATES = (*SENDS, ExportState.WAITING)
 
 
 @dataclass
-class RuleContext:
-    ledger: Ledger
+class RuleContext[L: TypedLedger]:
+    ledger: L
     history: History
     settings: Settings
     baseline: Baseline
@@ -29,7 +27,6 @@ class RuleContext:
     verdicts: Verdicts
     policy: Policy
     now: float
-    zone: tzinfo
 
     @cached_property
     def has_wait(self) -> Mask:
@@ -43,16 +40,5 @@ class RuleContext:
             self.has_wait | is_filled(self.history.last.next_run_at) | is_in(self.history.last.state, SCHEDULED_STATES)
         )
 
-    @property
-    def broken_lines(self) -> int:
-        return int(self.ledger.damaged[BROKEN.name].sum()) if BROKEN.name in self.ledger.damaged else 0
 
-    @cached_property
-    def unread_headers(self) -> dict[str, str]:
-        """Header -> the ledger column that it seems to be."""
-        return {
-            header: name
-            for source in self.ledger.sources
-            for header, name in find_similar_headers(source.get_unused_headers(), source.layout).items()
-            if name in COLUMNS and name not in source.policy.columns
-        }
+type AnyContext = RuleContext[Any]

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..model.enums import NULL, Reason
 from ..model.rules import RULES
-from ..tables.arrays import Array, Ints, is_filled
+from ..tables.arrays import Array, Ints
 from ..tables.findings import FindingBatch, get_finding_rows
-from ..tables.ledger import Ledger
+from ..tables.typed import TypedLedger
 from .history import History
 
 _KEY_CONFLICT = "key-conflict"
@@ -22,19 +22,7 @@ def is_invalidating(batch: FindingBatch) -> bool:
     return is_evidence or batch.rule in (_KEY_CONFLICT, "damaged-input")
 
 
-def find_key_conflicts(ledger: Ledger, history: History) -> Iterator[FindingBatch]:
-    """One key with two workflows or two amounts covers two operations, and one must not answer for the other."""
-    for column in ("workflow", "amount"):
-        values = getattr(ledger.cells, column)
-        if ledger.has_column(column) and len(history.last) < len(ledger):
-            rows = np.flatnonzero(is_filled(values))
-            first_rows = np.full(len(history.last), NULL)
-            first_rows[history.request_index[rows[::-1]]] = rows[::-1]
-            related = first_rows[history.request_index[rows]]
-            yield FindingBatch(_KEY_CONFLICT, rows, column, related=related).select(values[rows] != values[related])
-
-
-def find_damage(ledger: Ledger, history: History, batches: list[FindingBatch]) -> Ints:
+def find_damage(ledger: TypedLedger, history: History, batches: list[FindingBatch]) -> Ints:
     """Return per request the `Reason` for which its rows cannot be trusted, or -1."""
     causes = [(Reason[defect.reason.upper()], defect.rows) for defect in ledger.defects]
     for batch in filter(is_invalidating, batches):
@@ -47,7 +35,7 @@ def find_damage(ledger: Ledger, history: History, batches: list[FindingBatch]) -
     return damage
 
 
-def report_defects(ledger: Ledger, history: History, reasons: Ints) -> Iterator[FindingBatch]:
+def report_defects(ledger: TypedLedger, history: History, reasons: Ints) -> Iterator[FindingBatch]:
     """Yield one finding for each request that a defect keeps from being sent."""
     is_reported = np.zeros(len(reasons), bool)
     for defect in ledger.defects:

@@ -8,7 +8,7 @@ from ..model.decisions import Blocker
 from ..model.enums import SENDS, Applied, ExportState
 from ..tables.arrays import Ints, Mask, is_filled, is_in
 from ..tables.findings import FindingBatch, get_finding_rows
-from .context import RuleContext
+from .context import AnyContext
 from .verdicts import Verdicts
 
 
@@ -31,7 +31,7 @@ def get_blocker(batch: FindingBatch) -> Blocker | None:
     return Blocker.WRONG_STATE if batch.rule == "wrong-state" else None
 
 
-def compute_decisions(context: RuleContext, batches: list[FindingBatch]) -> Decisions:
+def compute_decisions(context: AnyContext, batches: list[FindingBatch]) -> Decisions:
     """Decide for every request whether it is due. `batches` include the findings that the policy ignores."""
     verdicts, history = context.verdicts, context.history
 

@@ -17,9 +17,9 @@ from ..tables.arrays import (
     take_values,
 )
 from ..tables.cells import Cells
-from ..tables.ledger import Ledger
+from ..tables.typed import TypedLedger
 from .history import CLOCK_SKEW_S, History
-from .identity import find_spanning_requests, identify_runs, rank_runs, rank_texts
+from .identity import find_spanning_requests, identify_runs, rank_runs
 from .merge import Records, merge_rows
 from .outcomes import infer_outcomes
 from .settings import Settings
@@ -27,7 +27,7 @@ from .settings import Settings
 _DEFAULT_KEYS = {"max_attempts": "max_attempts", "base_wait_s": "backoff.base_s"}
 
 
-def build_history(ledger: Ledger, request_index: Ints, settings: Settings, now: float) -> History:
+def build_history(ledger: TypedLedger, request_index: Ints, settings: Settings, now: float) -> History:
     """Merge the rows of `ledger` into attempt records, and order and count those of each request."""
     checked_at = ledger.cells.checked_at
     if ledger.has_column("checked_at"):  # clock skew is tolerated, but adds nothing to the time since a result
@@ -35,7 +35,7 @@ def build_history(ledger: Ledger, request_index: Ints, settings: Settings, now: 
     cells = replace(ledger.cells, run_id=identify_runs(ledger, request_index), checked_at=checked_at)
     spans_origins = find_spanning_requests(ledger, request_index)
     if spans_origins.any():
-        approval, payload_hash = rank_texts(ledger, "approval"), rank_texts(ledger, "payload_hash")
+        approval, payload_hash = ledger.rank_texts("approval"), ledger.rank_texts("payload_hash")
         cells = replace(cells, approval=approval, payload_hash=payload_hash)
     merged, merged_record_index, is_open_start = merge_rows(cells, request_index, ledger.origins, now)
     record_index = merged_record_index
@@ -86,7 +86,7 @@ def build_history(ledger: Ledger, request_index: Ints, settings: Settings, now: 
     )
 
 
-def _fill_defaults(merged: Records, record_index: Ints, ledger: Ledger, settings: Settings) -> Cells:
+def _fill_defaults(merged: Records, record_index: Ints, ledger: TypedLedger, settings: Settings) -> Cells:
     """The policy fills a null cell, but not an unparseable one."""
     filled = {}
     for name, key in _DEFAULT_KEYS.items():
@@ -98,7 +98,7 @@ def _fill_defaults(merged: Records, record_index: Ints, ledger: Ledger, settings
     return replace(merged.cells, **filled)
 
 
-def _order_records(merged: Records, record_index: Ints, ledger: Ledger, spans_origins: Mask) -> Ints:
+def _order_records(merged: Records, record_index: Ints, ledger: TypedLedger, spans_origins: Mask) -> Ints:
     """By `result_at` if every attempt has one, else by run and `attempts`. 0-attempt records come last."""
     requests, cells = Groups(merged.request), merged.cells
     if requests.all_single:
@@ -107,7 +107,7 @@ def _order_records(merged: Records, record_index: Ints, ledger: Ledger, spans_or
     is_untimed = requests.expand_values(requests.max(~is_unsent & ~is_filled(cells.result_at)))
     positions = take_values(rank_runs(ledger, merged.request[record_index], merged.run[record_index]), merged.run)
     # The order of sources must not matter, so runs that no source orders go by their IDs.
-    id_ranks = rank_texts(ledger, "run_id")[merged.row] if spans_origins.any() else merged.run
+    id_ranks = ledger.rank_texts("run_id")[merged.row] if spans_origins.any() else merged.run
     time = np.where(is_untimed | is_unsent, 0, cells.result_at)
     return get_sort_order(merged.request, is_unsent, time, positions, id_ranks)
 

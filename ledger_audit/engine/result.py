@@ -1,31 +1,51 @@
 """Everything that the engine computes for a ledger."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import cached_property
 
 import numpy as np
 
+from ..model.columns import BROKEN, COLUMNS
 from ..model.enums import Verdict
 from ..model.rules import RULES
 from ..tables.arrays import Floats, Ints
-from ..tables.findings import FindingBatch, Findings
+from ..tables.findings import FindingBatch
+from ..tables.header_suggestions import find_similar_headers
+from ..tables.ledger import Ledger
 from ..tables.strings import Strings, find_text_indices, to_string_array
 from .actions import ActionBatch, plan_actions
-from .context import RuleContext
-from .damage import is_invalidating
-from .decisions import Decisions, get_blocker
+from .decide import Evaluation
 from .receipts.matching import ReceiptMatch
 from .snapshot import Snapshot
 from .verdicts import get_key_start
 
 
 @dataclass
-class AuditResult(RuleContext):
-    decisions: Decisions
-    findings: Findings
-    ignored: list[FindingBatch]
-    earlier: Snapshot | None
+class AuditResult(Evaluation[Ledger]):
+    """An evaluation with its warnings, its actions, and the texts that outputs need."""
+
     receipts: ReceiptMatch | None
+    zone: tzinfo
+    earlier: Snapshot | None
+
+    @property
+    def ignored(self) -> list[FindingBatch]:
+        return [batch for batch in self.batches if batch.rule in self.policy.ignore]
+
+    @property
+    def broken_lines(self) -> int:
+        return int(self.ledger.damaged[BROKEN.name].sum()) if BROKEN.name in self.ledger.damaged else 0
+
+    @cached_property
+    def unread_headers(self) -> dict[str, str]:
+        """Header -> the ledger column that it seems to be."""
+        return {
+            header: name
+            for source in self.ledger.sources
+            for header, name in find_similar_headers(source.get_unused_headers(), source.layout).items()
+            if name in COLUMNS and name not in source.policy.columns
+        }
 
     @cached_property
     def row_verdicts(self) -> Ints:
@@ -34,27 +54,12 @@ class AuditResult(RuleContext):
         return verdicts
 
     @cached_property
-    def first_error(self) -> Ints:
-        """Per request, the index of the finding that makes it `invalid` or blocks it, or -1."""
-        findings, first = self.findings, np.full(len(self.history.last), -1)
-        is_blocking = [bool(get_blocker(batch)) for batch in findings.batches]
-        is_evidence = list(map(is_invalidating, findings.batches))
-        for is_cause in (is_blocking, is_evidence):
-            indices = np.flatnonzero(findings.expand_batch_values(is_cause, bool))[::-1]
-            first[self.history.request_index[findings.row[indices]]] = indices
-        return first
-
-    @cached_property
     def expires_at(self) -> Floats:
         """Per request, its deadline or the end of its key's life, whichever is sooner; NaN if it has neither."""
         ttl_s, deadline = self.settings.get_values("key_ttl_s"), self.history.last.deadline
         if not np.isfinite(ttl_s).any():
             return deadline
         return np.asarray(np.fmin(deadline, get_key_start(self.history) + np.where(np.isfinite(ttl_s), ttl_s, np.nan)))
-
-    def get_verify_from(self, requests: Ints | int) -> Floats:
-        """Return the time from which a dated `no` counts for each of `requests`; NaN if it has no time."""
-        return np.fmax(self.history.settled_at[requests], self.external.verify_after[requests] + 1e-3)
 
     def find_requests(self, keys: list[str]) -> Ints:
         """Return the request of each key, or -1."""

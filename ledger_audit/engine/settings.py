@@ -6,21 +6,19 @@ import numpy as np
 
 from ..config.policy import Policy
 from ..tables.arrays import Array, Floats, Ints, is_filled
-from ..tables.ledger import Ledger
-from ..tables.strings import find_text_indices, to_string_array
+from ..tables.typed import TypedLedger
 from .backoff import Wait, compute_backoff
 
 
 class Settings:
     """`policy_index` has one element per request: an index into `policies`."""
 
-    def __init__(self, policy: Policy, ledger: Ledger, request_index: Ints) -> None:
+    def __init__(self, policy: Policy, ledger: TypedLedger, request_index: Ints) -> None:
         self.policies = [policy, *policy.workflows.values()]
         self.policy_index = np.zeros(request_index.max(initial=-1) + 1, np.int32)
         if policy.workflows and ledger.has_column("workflow"):
-            names, rows = ledger.texts["workflow"], np.flatnonzero(is_filled(ledger.cells.workflow))
-            indices = find_text_indices(names.values, to_string_array(list(policy.workflows))) + 1
-            self.policy_index[request_index[rows]] = names.expand_values(indices)[rows]
+            rows = np.flatnonzero(is_filled(ledger.cells.workflow))
+            self.policy_index[request_index[rows]] = ledger.find_workflows(list(policy.workflows))[rows] + 1
 
     def get_values(self, key: str, requests: Ints | None = None) -> Array:
         """Return the value of a dotted policy `key` for `requests`, or for every request."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
-from dataclasses import fields as get_dataclass_fields
 from functools import partial
 from typing import NamedTuple
 
@@ -74,10 +73,8 @@ def parse_cells(fields: Fields, options: ReadOptions, pool: Executor) -> ParsedC
     columns[fields.key_column], unparseable[fields.key_column], similar_keys = key_future.result()
     for name in IDS:
         columns.setdefault(name, columns[fields.key_column])
-    for field in get_dataclass_fields(Cells):
-        null = np.nan if field.type is Floats else np.int8(NULL)
-        columns.setdefault(field.name, np.broadcast_to(null, fields.row_count))
-    return ParsedCells(Cells(**columns), {n: unparseable[n] for n in kinds if n in unparseable}, similar_keys)
+    cells = Cells.from_columns(fields.row_count, **columns)
+    return ParsedCells(cells, {n: unparseable[n] for n in kinds if n in unparseable}, similar_keys)
 
 
 def _parse_rows[T](

@@ -48,8 +48,16 @@ def parse_ledger(inputs: Sequence[TableInput], options: ReadOptions, recordings:
             parsed.cells.error_proof = proofs = parsed.cells.error_proof.copy()
             proofs[unproven] = np.minimum(proofs[unproven], ErrorProof.NONE)
         defects = find_defects(fields, parsed, pool)
-    columns = (fields.texts, parsed.cells, parsed.unparseable, damaged)
-    return Ledger(fields.sources, *columns, defects, replay.edited_rows, replay.anchor_rows)
+    return Ledger(
+        parsed.cells,
+        defects=defects,
+        unparseable=parsed.unparseable,
+        damaged=damaged,
+        sources=fields.sources,
+        texts=fields.texts,
+        recorded_rows=replay.edited_rows,
+        anchor_rows=replay.anchor_rows,
+    )
 
 
 def _extract_input(table_input: TableInput, has_other_sources: bool, recordings: Sequence[Recording]) -> Fields:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ..config.options import AuditOptions, ReadOptions
 from ..config.policy import Policy
-from ..engine.evaluate import evaluate_ledger
 from ..engine.result import AuditResult
 from ..errors import LedgerError, add_error_context
 from ..i18n.translator import get_system_language
@@ -17,6 +16,7 @@ from ..tables.headers import detect_language
 from ..tables.ledger import TableInput
 from ..tables.raw_table import RawTable
 from .baseline import load_snapshot
+from .evaluation import evaluate_ledger
 from .inputs import AuditInputs as AuditInputs
 from .journals import find_journal_defects, load_journals
 from .policies import PolicyResolver

@@ -5,13 +5,13 @@ from pathlib import Path
 from ..config.options import AuditOptions
 from ..config.policy import Policy
 from ..engine.carryover import create_snapshot
-from ..engine.evaluate import evaluate_ledger
 from ..engine.snapshot import Snapshot
 from ..errors import LedgerError, add_error_context
 from ..files import to_utf8
 from ..parsing.ledger import parse_ledger
 from ..sources.file import FileSource, is_json_audit
 from ..sources.reader import list_sources, list_specs, read_sources
+from .evaluation import evaluate_ledger
 from .policies import PolicyResolver
 
 

@@ -1,12 +1,13 @@
 """The typed columns of a ledger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Self
 
 import numpy as np
 
-from .arrays import Floats, Ints, is_constant, is_filled, is_increasing, take_values
+from ..model.enums import NULL
+from .arrays import Array, Floats, Ints, is_constant, is_filled, is_increasing, take_values
 
 
 class ErrorProof(IntEnum):
@@ -54,6 +55,12 @@ class Cells:
     amount: Floats
     forbids_resend: Ints  # 1 if the note does, else null
     has_zone: Ints  # 0 if an interval column has a time with neither an offset nor a declared zone, else 1
+
+    @classmethod
+    def from_columns(cls, row_count: int, **columns: Array) -> Self:
+        """Return cells that are null in every column that is not given."""
+        nulls = {f.name: np.broadcast_to(np.nan if f.type is Floats else np.int8(NULL), row_count) for f in fields(cls)}
+        return cls(**nulls | columns)
 
     def __len__(self) -> int:
         return len(self.attempts)

@@ -1,5 +1,6 @@
 """A ledger: typed cells from one or more source tables."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
@@ -7,17 +8,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..config.policy import Policy
 from ..model.columns import IDS, ORIGIN
+from ..model.enums import NULL
 from ..model.locations import SourceLocation
 from ..redaction import redact_text
-from .arrays import Array, Ints, Mask, is_filled
-from .cells import Cells
+from .arrays import Ints, Mask, is_filled
 from .headers import Layout, get_column_indices
 from .raw_table import RawTable
 from .redaction import redact_ledger_column, redact_source
-from .strings import StringColumn, Strings, create_null_column
+from .strings import StringColumn, Strings, create_null_column, find_text_indices, to_numpy, to_string_array
+from .typed import Defect as Defect
+from .typed import TypedLedger
 
 
 class TableInput(NamedTuple):
@@ -27,17 +31,6 @@ class TableInput(NamedTuple):
     policy: Policy
     zone: tzinfo
     is_zone_declared: bool
-
-
-class Defect(NamedTuple):
-    """Damaged input. A request that has one of `rows` must not be sent."""
-
-    reason: str  # a reason code
-    rows: Ints
-    column: str | None
-    related: Ints | None = None  # for each of `rows`, the row with the damage or with the similar key
-    header: str = ""  # the unread header of `ambiguous_header`, or the path of `other_journal`
-    absent_keys: Array | None = None  # for each of `rows`, the key under which a baseline or a recording may have it
 
 
 @dataclass
@@ -93,25 +86,18 @@ class SourceTable:
         return [redact_text(header) for i, header in enumerate(self.table.headers) if i not in used and header.strip()]
 
 
-@dataclass
-class Ledger:
-    """Arrays have one element per row. The rows of each source are contiguous, in the order of `sources`."""
+@dataclass(kw_only=True)
+class Ledger(TypedLedger):
+    """Typed cells with their text. The rows of each source are contiguous, in the order of `sources`."""
 
     sources: list[SourceTable]
     texts: dict[str, StringColumn]  # true values; outputs use `get_text`
-    cells: Cells
-    unparseable: dict[str, Mask]
-    damaged: dict[str, Mask]  # by DAMAGE column: none of such a row's cells can be trusted
-    defects: list[Defect]
     recorded_rows: dict[str, Ints]  # by column: the rows whose text comes from a recording in the journal
     anchor_rows: Ints  # for each trailing row that only a recording has, the row that it continues
 
     def __post_init__(self) -> None:
         self.source_starts = np.cumsum([0, *(len(source.row_indices) for source in self.sources)])
         self._redacted_texts: dict[str, StringColumn] = {}
-
-    def __len__(self) -> int:
-        return int(self.source_starts[-1])
 
     def has_column(self, column: str) -> bool:
         return column in self.texts
@@ -161,8 +147,17 @@ class Ledger:
         """Return the text that each code of `owner` or `workflow` stands for."""
         return self.get_text(column).values.take(pa.array(codes, mask=codes < 0)).fill_null("")
 
-    def get_tolerance_s(self, *columns: str) -> int:
-        """Return the tolerance for comparing these time columns. Excel drops the seconds when it saves CSV."""
-        times = [values[is_filled(values)] for values in (getattr(self.cells, column) for column in columns)]
-        has_no_seconds = (len(values) and not (values[:100] % 60).any() and not (values % 60).any() for values in times)
-        return 60 if any(has_no_seconds) else 1
+    def find_workflows(self, names: Sequence[str]) -> Ints:
+        column = self.texts["workflow"]
+        return column.expand_values(find_text_indices(column.values, to_string_array(names)))
+
+    def find_rows_without_run_id(self) -> Ints:
+        lacks_run_ids = [not source.layout.keys() >= set(IDS) for source in self.sources]
+        return np.flatnonzero(np.repeat(lacks_run_ids, np.diff(self.source_starts)))
+
+    def rank_texts(self, column: str) -> Ints:
+        codes: Ints = getattr(self.cells, column)
+        if not self.has_column(column):
+            return codes
+        ranks = to_numpy(pc.rank(self.texts[column].values, tiebreaker="dense")).astype(np.int32)
+        return np.where(is_filled(codes), self.texts[column].expand_values(ranks), NULL)

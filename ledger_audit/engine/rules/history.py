@@ -8,11 +8,11 @@ from ...model.enums import PERMANENT, Applied, Verdict
 from ...tables.arrays import Array, Ints, Mask, find_latest_indices, is_in
 from ...tables.findings import FindingBatch
 from ...tables.timestamps import is_after
-from ..context import RuleContext
+from ..context import AnyContext
 from ..verdicts import get_key_start
 
 
-def check_counter_reset(context: RuleContext) -> Iterator[FindingBatch]:
+def check_counter_reset(context: AnyContext) -> Iterator[FindingBatch]:
     history, indices = context.history, context.history.steps.indices
     yield _create_batch(context, "counter-reset", history.is_restart[indices] & ~history.begins_approved_run[indices])
     fell = context.baseline.was_reset & (context.verdicts.verdict != Verdict.INVALID)
@@ -20,7 +20,7 @@ def check_counter_reset(context: RuleContext) -> Iterator[FindingBatch]:
     yield FindingBatch("counter-reset", history.verdict_row[fell], "attempts", "since", values=values)
 
 
-def check_sent_after_done(context: RuleContext) -> Iterator[FindingBatch]:
+def check_sent_after_done(context: AnyContext) -> Iterator[FindingBatch]:
     history, (indices, record, _) = context.history, context.history.steps
     if len(indices):
         done = find_latest_indices(history.outcomes == Applied.YES)[indices - 1]
@@ -30,14 +30,14 @@ def check_sent_after_done(context: RuleContext) -> Iterator[FindingBatch]:
         )
 
 
-def check_sent_unconfirmed(context: RuleContext) -> Iterator[FindingBatch]:
+def check_sent_unconfirmed(context: AnyContext) -> Iterator[FindingBatch]:
     indices, record, _ = context.history.steps
     outcomes = context.history.outcomes[indices - 1]
     unsettled = (outcomes == Applied.PARTIAL) | ((outcomes == Applied.UNKNOWN) & ~_is_covered(context))
     yield _create_batch(context, "sent-unconfirmed", (record.attempts >= 1) & unsettled)
 
 
-def check_sent_after_stop(context: RuleContext) -> Iterator[FindingBatch]:
+def check_sent_after_stop(context: AnyContext) -> Iterator[FindingBatch]:
     indices, record, previous = context.history.steps
     unapproved = (record.attempts >= 1) & ~context.history.begins_approved_run[indices]
     permanent = is_in(previous.error, PERMANENT)
@@ -47,7 +47,7 @@ def check_sent_after_stop(context: RuleContext) -> Iterator[FindingBatch]:
     )
 
 
-def check_sent_too_early(context: RuleContext) -> Iterator[FindingBatch]:
+def check_sent_too_early(context: AnyContext) -> Iterator[FindingBatch]:
     indices, record, previous = context.history.steps
     if len(indices):
         used = context.history.attempts_used[indices - 1]
@@ -65,7 +65,7 @@ def check_sent_too_early(context: RuleContext) -> Iterator[FindingBatch]:
         yield _create_batch(context, "sent-too-early", early, column="result_at", gap=gap, least=min_s)
 
 
-def _is_covered(context: RuleContext) -> Mask:
+def _is_covered(context: AnyContext) -> Mask:
     """Whether the target would have dropped each step's record as a duplicate."""
     indices, record, _ = context.history.steps
     requests, settings = context.history.requests.number[indices], context.settings
@@ -77,7 +77,7 @@ def _is_covered(context: RuleContext) -> Mask:
 
 
 def _create_batch(
-    context: RuleContext,
+    context: AnyContext,
     rule: str,
     fires: Mask,
     variant: str = "message",

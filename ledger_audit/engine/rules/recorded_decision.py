@@ -8,16 +8,16 @@ from ...model.enums import SENDS, STOPS, ExportState, Reason, Verdict
 from ...tables.arrays import is_filled, is_in, select_first_match
 from ...tables.findings import FindingBatch
 from ...tables.timestamps import is_after
-from ..context import RuleContext
+from ..context import AnyContext
 
 
-def check_base_wait(context: RuleContext) -> Iterator[FindingBatch]:
+def check_base_wait(context: AnyContext) -> Iterator[FindingBatch]:
     """The one evidence rule outside the schema: only the verdict table knows who needs a base wait."""
     rows = context.history.verdict_row[context.verdicts.reason == Reason.NO_BASE_WAIT]
     yield FindingBatch("missing-value", rows, "base_wait_s", "no_base_wait")
 
 
-def check_recorded_decision(context: RuleContext) -> Iterator[FindingBatch]:
+def check_recorded_decision(context: AnyContext) -> Iterator[FindingBatch]:
     last, verdicts = context.history.last, context.verdicts
     verdict, has_wait, has_time = verdicts.verdict, context.has_wait, is_filled(last.next_run_at)
     at_limit = verdicts.is_at_limit & (last.attempts >= 1) & (verdict != Verdict.CLOSED)

@@ -11,6 +11,7 @@ from ...model.enums import Applied, Error, Verdict
 from ...tables.arrays import is_filled
 from ...tables.findings import HEADER, FindingBatch
 from ...tables.header_suggestions import format_policy_lines
+from ...tables.ledger import Ledger
 from ...tables.strings import contains_pattern, get_data_buffer, is_plain, match_pattern, to_numpy
 from ..context import RuleContext
 from ..history import CLOCK_SKEW_S
@@ -28,7 +29,7 @@ _WEAK_KEYS = {
 }
 
 
-def check_unconfirmed_outcome(context: RuleContext) -> Iterator[FindingBatch]:
+def check_unconfirmed_outcome(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     history, verdict, applied = context.history, context.verdicts.verdict, context.ledger.cells.applied
     requests = np.flatnonzero(verdict == Verdict.RECONCILE)
     rows, unknown_rows = history.verdict_row[requests], history.unknown_row[requests]
@@ -39,11 +40,11 @@ def check_unconfirmed_outcome(context: RuleContext) -> Iterator[FindingBatch]:
     )
 
 
-def check_unknown_error(context: RuleContext) -> Iterator[FindingBatch]:
+def check_unknown_error(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     yield FindingBatch("unknown-error", np.flatnonzero(context.ledger.cells.error == Error.OTHER), "error")
 
 
-def check_limit_raised(context: RuleContext) -> Iterator[FindingBatch]:
+def check_limit_raised(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     history, (indices, record, previous) = context.history, context.history.steps
     values = {"before": previous.max_attempts, "after": record.max_attempts}
     batch = FindingBatch(
@@ -52,13 +53,13 @@ def check_limit_raised(context: RuleContext) -> Iterator[FindingBatch]:
     yield batch.select((record.max_attempts > previous.max_attempts) & ~history.is_approved[indices])
 
 
-def check_future_time(context: RuleContext) -> Iterator[FindingBatch]:
+def check_future_time(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     yield FindingBatch(
         "future-time", np.flatnonzero(context.ledger.cells.result_at > context.now + CLOCK_SKEW_S), "result_at"
     )
 
 
-def check_weak_key(context: RuleContext) -> Iterator[FindingBatch]:
+def check_weak_key(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     column = "request_key" if context.ledger.has_column("request_key") else "run_id"
     if any(
         len(source.layout.get(column, ())) > 1 for source in context.ledger.sources
@@ -76,7 +77,7 @@ def check_weak_key(context: RuleContext) -> Iterator[FindingBatch]:
         rows = rows[~fits]
 
 
-def check_secret_in_cell(context: RuleContext) -> Iterator[FindingBatch]:
+def check_secret_in_cell(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     for source, start in zip(context.ledger.sources, context.ledger.source_starts, strict=False):
         for index, (_, has_secret) in enumerate(source.redactions):
             if has_secret is not None:
@@ -84,7 +85,7 @@ def check_secret_in_cell(context: RuleContext) -> Iterator[FindingBatch]:
                 yield FindingBatch("secret-in-cell", rows, index, "id" if index in source.id_indices else "message")
 
 
-def check_retry_burst(context: RuleContext) -> Iterator[FindingBatch]:
+def check_retry_burst(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     is_timed_retry = (context.verdicts.verdict == Verdict.RETRY) & is_filled(context.verdicts.next_run_at)
     retries = np.flatnonzero(is_timed_retry & ~context.settings.get_values("backoff.has_jitter"))
     retries = retries[np.argsort(context.history.verdict_row[retries], kind="stable")]
@@ -95,7 +96,7 @@ def check_retry_burst(context: RuleContext) -> Iterator[FindingBatch]:
     yield batch.select(counts >= BURST)
 
 
-def check_missing_column(context: RuleContext) -> Iterator[FindingBatch]:
+def check_missing_column(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     for index, source in enumerate(context.ledger.sources):
         if not (source.policy.columns or source.table.kind == "journal"):
             lines, unused = (
@@ -115,8 +116,21 @@ def check_missing_column(context: RuleContext) -> Iterator[FindingBatch]:
                 )
 
 
-def check_unused_workflow(context: RuleContext) -> Iterator[FindingBatch]:
+def check_unused_workflow(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     if context.policy.workflows and len(context.ledger):
         names = set(context.ledger.get_text("workflow").values.to_pylist())
         for name in sorted(context.policy.workflows.keys() - names - {""}):
             yield FindingBatch("unused-workflow", np.array([HEADER]), "workflow", values={"name": name})
+
+
+WARNINGS = [
+    check_unconfirmed_outcome,
+    check_unknown_error,
+    check_limit_raised,
+    check_future_time,
+    check_weak_key,
+    check_secret_in_cell,
+    check_retry_burst,
+    check_missing_column,
+    check_unused_workflow,
+]
