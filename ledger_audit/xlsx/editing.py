@@ -14,7 +14,7 @@ from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.datetime import to_excel
 
 from ..tables.cell_writes import CellAddress, CellWrite, GridEdit, NotEditableError
-from .sheet_xml import SheetXml, contains_cell
+from .worksheet import SheetXml, contains_cell
 
 _ISO_WALL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?")
 _NUMBER = re.compile(r"(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?")

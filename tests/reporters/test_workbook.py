@@ -26,7 +26,6 @@ from ledgers import (
 )
 from openpyxl import load_workbook
 
-from ledger_audit.reporters import sheet_xml, xlsx_writer
 
 
 def write_and_load(result):
@@ -137,7 +136,7 @@ def test_rows_are_the_same_in_any_batch_size(monkeypatch):
         return [(cell.coordinate, cell.value, cell.fill.fgColor.rgb) for sheet in book for row in sheet for cell in row]
 
     expected = read_cells()
-    monkeypatch.setattr(sheet_xml, "_BATCH_BYTES", 3_000)
+    monkeypatch.setattr("ledger_audit.xlsx.rows._BATCH_BYTES", 3_000)
     assert read_cells() == expected
 
 
@@ -148,7 +147,7 @@ def test_an_overlong_cell_is_truncated_and_marked():
 
 
 def test_rows_past_the_sheet_limit_continue_and_are_read_back(monkeypatch):
-    monkeypatch.setattr(xlsx_writer, "MAX_SHEET_ROWS", 10)
+    monkeypatch.setattr("ledger_audit.xlsx.sheets.MAX_SHEET_ROWS", 10)
     first = audit(save_file(to_csv(*(make_request(number, attempts=number % 5) for number in range(25)))))
     book = write_and_load(first)
     assert [name for name in book.sheetnames if name.startswith("Ledger")] == [

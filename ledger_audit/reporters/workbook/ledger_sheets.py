@@ -13,11 +13,11 @@ from ...tables.arrays import Floats, Ints
 from ...tables.findings import HEADER
 from ...tables.strings import StringColumn, Strings, is_empty, match_pattern, to_numpy
 from ...tables.timestamps import DAY_S, EXCEL_1970, to_datetime64
+from ...xlsx.sheets import CellIndex, Column, Row, Sheet, locate_row, truncate_cells
 from ..annotated import AnnotatedTable, annotate_sources
 from ..formatting import get_wall_clock
 from ..locations import get_column_index
 from ..summary import Summary
-from ..xlsx_writer import CellIndex, Column, Row, Sheet, locate_row, truncate_cells
 from .styles import AMBER, BLUE, GREEN, GREY, PURPLE, RED, estimate_width
 
 # Excel slows down with many of these. The most urgent get them, and the Findings sheet is always complete.

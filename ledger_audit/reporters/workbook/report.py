@@ -14,9 +14,10 @@ from ...tables.findings import HEADER
 from ...tables.strings import Strings, is_empty, to_string_array
 from ...triage.changes import Change, Changes
 from ...triage.queue import OPEN, Section
+from ...xlsx.sheets import Column, Row, Sheet, Style, count_lines
+from ...xlsx.writer import build_workbook
 from ..formatting import format_labels, join_sentences, select_texts
 from ..summary import Summary
-from ..xlsx_writer import Column, Row, Sheet, Style, build_workbook, count_lines
 from .ledger_sheets import build_ledger_sheets, build_links
 from .styles import AMBER, BLUE, GREEN, GREY, PURPLE, RED, WRAPPED, build_number_column, build_text_column
 from .summary_sheet import build_receipts_sheet, build_summary_sheet
@@ -75,8 +76,8 @@ def _build_actions(summary: Summary, ledger_sheets: dict[int, Sheet]) -> Sheet:
         add_column("command", summary.get_commands(requests), 120)
 
     banner = _build_banner(summary, len(requests), sum(column.width for column in columns))
-    merged = [(f"A{n}:{get_column_letter(len(columns) - 1)}{n}", "") for n in range(1, len(banner) + 1)]
-    return Sheet(translate("sheet.actions"), columns, banner, links=links, options={"merged_ranges": merged})
+    merged = [f"A{n}:{get_column_letter(len(columns) - 1)}{n}" for n in range(1, len(banner) + 1)]
+    return Sheet(translate("sheet.actions"), columns, banner, links=links, merged_ranges=merged)
 
 
 def _build_banner(summary: Summary, listed_count: int, width: float) -> list[Row]:

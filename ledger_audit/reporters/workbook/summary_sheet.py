@@ -8,8 +8,8 @@ import numpy as np
 from ...model.enums import Verdict, get_slug
 from ...tables.strings import to_string_array
 from ...triage.queue import Section
+from ...xlsx.sheets import HEADER_STYLE, Chart, Row, Series, Sheet, Style, count_lines
 from ..summary import Summary
-from ..xlsx_writer import HEADER_STYLE, Row, Sheet, Style, count_lines
 from .styles import GREY, LISTED, RED, WRAPPED
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _BODY_STYLE = LISTED | {"align_horizontal": "left", "num_format": "#,##0"}
 def build_summary_sheet(summary: Summary) -> Sheet:
     """Return the sheet of counts, causes, owners, metrics and provenance."""
     translate, triage = summary.translate, summary.triage
-    sheet = Sheet(translate("sheet.summary"))
+    sheet = Sheet(translate("sheet.summary"), widths=(56, 66, 76), is_landscape=True)
     sheet.title_rows.append(Row([(summary.headline, {"bold": True, "font_size": 14})], 28))
     sheet.title_rows.append(Row([(f"{summary.file} · {summary.scope}", GREY)]))
 
@@ -48,10 +48,9 @@ def build_summary_sheet(summary: Summary) -> Sheet:
     add_block("label.metrics", "", summary.list_metrics())
     add_block("label.assumed", "", summary.list_provenance().items())
 
-    chart = {"type": "bar", "title": translate("sheet.chart"), "show_legend": False, "width": 560, "height": 340}
-    for name, letter in (("categories_range", "A"), ("values_range", "B")):
-        chart[name] = f"'{sheet.name}'!${letter}$5:${letter}${4 + len(Verdict)}"
-    sheet.options = {"header": False, "column_widths": {0: 56, 1: 66, 2: 3}, "charts": {"D4": chart}}
+    last_number = 4 + len(Verdict)
+    series = Series(translate("head.rows"), f"B5:B{last_number}")
+    sheet.charts = [Chart("bar", translate("sheet.chart"), f"A5:A{last_number}", [series], f"C4:C{last_number + 4}")]
     return sheet
 
 
@@ -61,11 +60,11 @@ def build_receipts_sheet(summary: Summary, receipts: ReceiptReport) -> Sheet:
 
     def add_text(label: str, text: str, style: Style = _BODY_STYLE) -> None:
         rows.append(_build_row((label, text, "", ""), (widths[0], sum(widths[1:]), 1, 1), style))
-        merged.append((f"B{len(rows)}:D{len(rows)}", ""))
+        merged.append(f"B{len(rows)}:D{len(rows)}")
 
     if receipts.duplicates_title:
         rows.append(Row([(receipts.duplicates_title, RED | WRAPPED | {"bold": True, "font_size": 14})], 32))
-        merged.append(("A1:D1", ""))
+        merged.append("A1:D1")
         rows.append(_build_row(receipts.duplicate_headers, widths, HEADER_STYLE))
         rows += [*(_build_row(duplicate, widths) for duplicate in receipts.list_duplicates(_MAX_DUPLICATES)), Row([])]
     add_text(receipts.title, "", HEADER_STYLE)
@@ -73,11 +72,12 @@ def build_receipts_sheet(summary: Summary, receipts: ReceiptReport) -> Sheet:
         add_text(label, text)
     if receipts.next_step:
         add_text(summary.translate("head.step"), "\n".join(receipts.next_step))
-    options = {"header": False, "column_widths": dict(enumerate(widths)), "merged_ranges": merged}
-    return Sheet(summary.translate("sheet.receipts"), title_rows=rows, options=options)
+    return Sheet(
+        summary.translate("sheet.receipts"), title_rows=rows, widths=widths, merged_ranges=merged, is_landscape=True
+    )
 
 
 def _build_row(values: Iterable[str | int], widths: Iterable[int], style: Style = _BODY_STYLE) -> Row:
-    cells = [(value, style) for value in values]
+    cells: list[tuple[str | float, Style]] = [(value, style) for value in values]
     line_counts = count_lines(to_string_array([str(value) for value, _ in cells]), np.array(list(widths)))
     return Row(cells, min(16 * int(line_counts.max()) + 2, 400))

@@ -1,9 +1,8 @@
 """Columns as the `<row>` elements of a worksheet, in batches.
 
-Writing the cells through xlsxturbo makes a whole run about half as long again, and takes four times the memory.
+The fastest library that was measured makes a whole run about half as long again, and takes four times the memory.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 
 from ..model.columns import get_column_letter
 from ..tables.arrays import Floats, Ints
+from ..tables.batches import encode_batches
 from ..tables.strings import (
     StringColumn,
     Strings,
@@ -24,12 +24,10 @@ from ..tables.strings import (
     to_numpy,
     to_string_array,
 )
-from .batches import encode_batches
+from .markup import escape_codes, escape_text
 
 _BATCH_BYTES = 8 << 20
 _MARKUP_BYTES = 60  # per cell
-# What XML cannot contain, and an underscore that would begin the _xHHHH_ escape for it.
-_ESCAPED = re.compile("[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
 _HAS_ESCAPES = "[\\x00-\\x08\\x0b-\\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}"
 
 
@@ -37,7 +35,7 @@ class CellColumn(NamedTuple):
     text: StringColumn
     numbers: Floats | None  # one for each of `text.values`; replaces the text unless NaN
     style_id: int
-    row_style_ids: Mapping[int, int]  # the exceptions, by row
+    row_style_ids: dict[int, int]  # the exceptions, by row
 
 
 def estimate_size(columns: Sequence[CellColumn]) -> int:
@@ -102,7 +100,16 @@ def _escape_texts(texts: Strings) -> Strings:
     for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")):
         texts = pc.replace_substring(texts, character, entity)
 
-    def escape_codes(matched: Strings) -> Strings:
-        return to_string_array([_ESCAPED.sub(lambda code: f"_x{ord(code[0]):04X}_", t) for t in matched.to_pylist()])
+    has_escapes = match_pattern(texts, _HAS_ESCAPES)
+    return replace_where(texts, has_escapes, lambda found: to_string_array(list(map(escape_codes, found.to_pylist()))))
 
-    return replace_where(texts, match_pattern(texts, _HAS_ESCAPES), escape_codes)
+
+def encode_cell(reference: str, value: str | float, style_id: int, prefix: str = "") -> str:
+    """Return one `<c>` element, which is empty if `value` is "" or not finite. `prefix` is its namespace prefix."""
+    start = f'<{prefix}c r="{reference}"' + f' s="{style_id}"' * bool(style_id)
+    if not isinstance(value, str) and np.isfinite(value):
+        return f"{start}><{prefix}v>{repr(float(value)).removesuffix('.0')}</{prefix}v></{prefix}c>"
+    if not isinstance(value, str) or not value:
+        return f"{start}/>"
+    text = f'<{prefix}t xml:space="preserve">{escape_text(value)}</{prefix}t>'
+    return f'{start} t="inlineStr"><{prefix}is>{text}</{prefix}is></{prefix}c>'
