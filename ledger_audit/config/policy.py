@@ -15,10 +15,11 @@ from ..errors import LedgerError, add_error_context
 from ..files import read_bytes, to_utf8
 from ..i18n.translator import MessageKey
 from ..model.aliases import MEANINGS, find_closest_match, normalize_token
-from ..model.columns import COLUMNS, MAIN_NAMES
+from ..model.columns import COLUMNS, KNOWN, MAIN_NAMES, MAPPING_ONLY
 from ..model.rules import RULES
 from .receipts import ReceiptPolicy
 from .validation import (
+    BlankCount,
     Count,
     Factor,
     Headers,
@@ -73,6 +74,14 @@ class ColumnMapping(Table, frozen=True):
     names: Headers = Field(alias="from")
     add: Offset = 0
     timezone: ZoneName | None = None
+    # Of `attempts`: the value of an empty cell, before `add`. "unknown" is at least one attempt.
+    blank: BlankCount | None = None
+    count_rows: Switch = False  # of `attempts` without a source: each attempt has its own row
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether a table may lack every source."""
+        return all(name.endswith("?") for name in self.names)
 
 
 def _normalize_column_keys(table: Any, columns: Collection[str]) -> Any:
@@ -126,7 +135,9 @@ class Settings(Table, frozen=True):
     def _group_words(self, words: dict[str, dict[str, int]]) -> Any:
         return {
             column: {
-                meaning: [word for word in codes if codes[word] == code] for meaning, code in MEANINGS[column].items()
+                meaning: [word for word in codes if codes[word] == code]
+                for meaning, code in MEANINGS[column].items()
+                if meaning != "open"  # a synonym of `blank`
             }
             for column, codes in words.items()
         }
@@ -146,6 +157,8 @@ class Policy(Settings, frozen=True):
     ignore: Words = []
     edit_in_place: Switch = False
     query: Text | None = None
+    journal: Text | None = None  # the journal of the same ledger under another name, relative to the policy file
+    separate: Switch = False  # the other journals in the directory belong to other ledgers
     display: Display = Display()
     columns: dict[str, ColumnMapping] = {}
     adjust: tuple[Adjustment, ...] = ()
@@ -154,10 +167,13 @@ class Policy(Settings, frozen=True):
     @field_validator("columns", mode="before")
     @classmethod
     def _expand_columns(cls, table: Any) -> Any:
-        table = _normalize_column_keys(table, COLUMNS)
+        table = _normalize_column_keys(table, COLUMNS | MAPPING_ONLY)
         for name, value in table.items() if isinstance(table, dict) else ():
-            extra_keys = {"count": ["add"], "time": ["timezone"]}.get(COLUMNS[name].kind, [])
-            mapping = {"from": name} | value if isinstance(value, dict) else {"from": value}
+            extra_keys = {"count": ["add"], "time": ["timezone"]}.get(KNOWN[name].kind, [])
+            extra_keys += ["blank", "count_rows"] if name == "attempts" else []
+            mapping = {"from": value}
+            if isinstance(value, dict):
+                mapping = {"from": [] if "count_rows" in value else name} | value
             table[name] = check_keys(mapping, ["from", *extra_keys], name)
         return table
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -84,6 +84,7 @@ type Limit = Annotated[
 ]
 type Count = Annotated[int, require_number("count", lambda n: 1 <= n < 1e15 and n % 1 == 0)]
 type Offset = Annotated[int, require_number("offset", lambda n: type(n) is int and abs(n) < 1e9)]
+type BlankCount = Annotated[Literal[0, 1, "unknown"], describe_type("blank_count")]
 type Seconds = Annotated[float, require_number("seconds", lambda n: 0 <= n < 1e15)]
 type OptionalSeconds = Annotated[float, require_number("seconds", lambda n: math.isnan(n) or 0 <= n < 1e15)]
 type Span = Annotated[float, require_number("span", lambda n: n == math.inf or 0 < n < 1e15)]

@@ -27,12 +27,14 @@ def find_closest_match(name: str, choices: Iterable[str], cutoff: float = 0.0) -
 MEANINGS: dict[str, dict[str, int]] = {
     "error": {"blank": NULL} | {get_slug(member): member for member in Error},
     "applied": {"blank": NULL} | {get_slug(member): member for member in Applied},
-    "state": {"blank": NULL} | {get_slug(member): member for member in (*Verdict, *ExportState)},
+    "state": {"blank": NULL, "open": NULL} | {get_slug(member): member for member in (*Verdict, *ExportState)},
     "manual": {"blank": NULL, "no": 0, "yes": 1},
     "approval": {"blank": NULL, "approved": 1},
     "note": {"blank": NULL},
 }
 
+# In a policy's word, this matches any number, time or ID.
+WILDCARD = "<n>"
 NULL_TOKENS = frozenset({"", "해당없음", "n/a", "null", "[null]", "\\n"})  # the last three come from databases
 _NOT_SENT = "미실행 미전송"
 # Checkboxes and database booleans.

@@ -53,6 +53,11 @@ DAMAGE = (SURPLUS, BROKEN)
 # Baseline evidence from `--since` that the rows no longer show, kept for audits of the annotated ledger.
 BASELINE = Column("audit_earlier", "자동점검 이전기록", "text")
 
+# Only a policy maps these. Extraction derives `state` from the first, and `request_key` from the second.
+COMPLETED = Column("completed", "완료표시", "text")
+RETRY_OF = Column("retry_of", "원요청키", "text")
+MAPPING_ONLY = {column.name: column for column in (COMPLETED, RETRY_OF)}
+
 ORIGIN = Column("audit_source", "자동점검 출처", "text")
 
 # An audit replaces these, so their names must not be ones that a team would choose for its own columns.
@@ -68,6 +73,7 @@ ANNOTATION_NAMES = {column.name for column in ANNOTATIONS}
 
 KNOWN = {column.name: column for column in (*COLUMNS.values(), *DAMAGE, BASELINE, *ANNOTATIONS)}
 MAIN_NAMES = {normalize_token(header): name for name, column in KNOWN.items() for header in (name, column.korean)}
+KNOWN |= MAPPING_ONLY
 
 
 def _index_headers(**headers: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ..config.policy import Policy
 from ..errors import LedgerError, add_error_context
 from ..model.aliases import find_closest_match, normalize_token
-from ..model.columns import ANNOTATION_NAMES, IDS, KNOWN
+from ..model.columns import ANNOTATION_NAMES, COMPLETED, IDS, KNOWN, RETRY_OF
 from ..model.keys import KEY_SEPARATOR
 from ..tables.arrays import Ints, Mask, find_latest_indices
 from ..tables.headers import detect_language, find_source_indices
@@ -24,9 +24,11 @@ from ..tables.strings import (
     concatenate_columns,
     create_null_column,
     is_empty,
+    join_strings,
     to_numpy,
     to_string_array,
 )
+from .derived_columns import UNKNOWN_COUNT_SUFFIX, derive_attempts, derive_root_keys, derive_state
 from .split_timestamps import join_timestamp_parts
 from .words import match_nulls
 
@@ -85,6 +87,11 @@ class Fields(NamedTuple):
         is_exact = self.get_settings(lambda policy: policy.exact_keys)
         return np.array(is_exact.values)[is_exact.codes]
 
+    def has_unknown_count(self) -> Mask:
+        """Return for each row whether `attempts` is only a lower bound, written "2+"."""
+        text = self.texts["attempts"]
+        return text.expand_values(to_numpy(pc.ends_with(text.values, UNKNOWN_COUNT_SUFFIX)))
+
     def lacks_key(self) -> Mask:
         """Return for each row whether its source has no key column."""
         row_counts = [len(source.row_indices) for source in self.sources]
@@ -122,12 +129,26 @@ def extract_fields(source: SourceTable) -> Fields:
             return parts[0]
         if KNOWN[name].kind == "time":
             return join_timestamp_parts(parts)
+        if name in ("note", "error"):
+            joined = join_strings(*(part.take_rows() for part in parts), separator=" ")
+            return StringColumn.from_array(pc.ascii_trim_whitespace(joined))
         headers = [header for header in policy.columns[name].names if find_source_indices(tokens, header)]
-        return join_parts(parts, len(list(takewhile(lambda header: header.endswith("?"), reversed(headers)))))
+        key = join_parts(parts, len(list(takewhile(lambda header: header.endswith("?"), reversed(headers)))))
+        if source.layout[name][:-1] == source.layout.get("workflow") and not (has_key := parts[-1].is_filled()).all():
+            return StringColumn.from_array(pc.if_else(has_key, key.take_rows(), ""))  # a workflow alone is no key
+        return key
 
     tokens = list(map(normalize_token, table.headers))
     texts = {name: read_column(name) for name in source.layout if name not in ANNOTATION_NAMES}
     added: dict[str, Ints] = {name: np.full(len(rows), m.add) for name, m in policy.columns.items() if m.add}
+    if RETRY_OF.name in texts:
+        texts[source.key_column] = derive_root_keys(texts[source.key_column], texts[RETRY_OF.name])
+    if "attempts" in policy.columns:
+        if "attempts" not in texts:
+            added.pop("attempts", None)
+        texts["attempts"] = derive_attempts(texts, source.key_column, policy.columns["attempts"])
+    if COMPLETED.name in texts:
+        texts["state"] = derive_state(texts, policy.words.get("state", {}))
     for adjustment in policy.adjust:
         where = np.ones(len(rows), bool)
         for condition in adjustment.where.items():

@@ -1,4 +1,4 @@
-"""Parse counts, durations and amounts: 3.0, 3회, 10초, 10s, 1,200, 10,5 and ₩12,000."""
+"""Parse counts, durations and amounts: 3.0, 3회, 3+, 10초, 10s, 1,200, 10,5 and ₩12,000."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from ..tables.arrays import Floats
 from ..tables.strings import StringColumn, Strings, match_pattern, normalize_case, replace_where, to_numpy
 
 _UNITS = {
-    "count": {"|회|번|차|회차|x|times?|attempts?|tries": 1.0},
+    "count": {r"|\+|회|번|차|회차|x|times?|attempts?|tries": 1.0},
     "seconds": {
         "|초|s|secs?|seconds?": 1.0,
         "분|m|mins?|minutes?": 60.0,
@@ -23,7 +23,7 @@ _UNITS = {
     },
     "amount": {"": 1.0, "천": 1e3, "만": 1e4, "억": 1e8},
 }
-_UNITS["limit"] = _UNITS["count"]
+_UNITS["limit"] = {units.replace(r"|\+", ""): scale for units, scale in _UNITS["count"].items()}
 _UNLIMITED = "^(inf|infinity|∞|unlimited|무제한)$"
 _CURRENCY = r"(?i) ?([₩￦$€£¥\\]|원|달러|엔|krw|usd|eur|gbp|jpy|cny) ?"
 _MAX_MAGNITUDE = 1e15
@@ -59,7 +59,7 @@ def parse_numbers(texts: Strings, kind: str, decimal: str) -> Floats:
     numbers = np.full(len(texts), np.nan)
     is_plain = match_pattern(texts, _PLAIN) & ~(match_pattern(texts, _AMBIGUOUS) & (decimal == "comma"))
     numbers[is_plain] = to_numpy(texts.filter(is_plain).cast(pa.float64()))
-    is_formatted = ~is_plain & match_pattern(texts, r"^[+-]?[\d.,][\d.,: ]{0,30}[a-z가-힣]{0,8}\.?$")
+    is_formatted = ~is_plain & match_pattern(texts, r"^[+-]?[\d.,][\d.,: ]{0,30}[a-z가-힣+]{0,8}\.?$")
     distinct = StringColumn.encode_array(texts.filter(is_formatted))
     formatted = [_parse_formatted(text, kind, decimal) for text in distinct.values.to_pylist()]
     numbers[is_formatted] = distinct.expand_values(np.array(formatted))

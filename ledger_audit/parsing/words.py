@@ -5,11 +5,11 @@ import re
 import numpy as np
 import pyarrow.compute as pc
 
-from ..model.aliases import NULL_TOKENS, build_vocabulary, normalize_token
-from ..model.enums import NULL, UNPARSEABLE
-from ..tables.arrays import Ints, Mask
+from ..model.aliases import NULL_TOKENS, WILDCARD, build_vocabulary, normalize_token
+from ..model.enums import NULL, UNPARSEABLE, Verdict
+from ..tables.arrays import Ints, Mask, select_first_match
 from ..tables.raw_table import MERGED, UNSAVED_FORMULA
-from ..tables.strings import StringColumn, Strings, match_pattern, to_numpy
+from ..tables.strings import StringColumn, Strings, match_pattern, normalize_case, to_numpy
 
 UNKNOWN_WORD = -3
 
@@ -17,6 +17,12 @@ _CELL_ERROR = (
     rf"^({UNSAVED_FORMULA}|{MERGED}|Err:5\d\d$|#(REF!|N/A|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!"
     r"|GETTING_DATA|BLOCKED!|UNKNOWN!|FIELD!|CONNECT!|BUSY!|PYTHON!|##+)$)"
 )
+
+_SPACING = r"[\s_()*–—-]*"
+_WILDCARD_PATTERN = r"[a-z0-9_#-]*\d[a-z0-9_.:,/+-]*"
+_NOT_COMPLETED = r"^(미.{1,4}|not? .*|un\w+|open|pending|대기|실패|failed|0000-.*|1899-12-3.*|1900-01-00.*|[0:]+)$"
+_COMPLETION_MARK = r"^[{\[]|\d|^(v|ok|해결됨?|resolved|paid|(re)?sent)$|완료$"
+_PLANNED = r"예정|목표|까지|대기|미완료|\b(eta|due|by|tbd|tbc|planned|expected)\b|\?$|^#|^err:"
 
 
 def look_up_words(texts: Strings, words: dict[str, int]) -> Ints:
@@ -31,7 +37,29 @@ def look_up_words(texts: Strings, words: dict[str, int]) -> Ints:
     distinct = StringColumn.encode_array(texts.filter(is_short))
     matches = [words.get(normalize_token(text), UNKNOWN_WORD) for text in distinct.values.to_pylist()]
     codes[is_short] = distinct.expand_values(np.array(matches, np.int8))
+    if patterns := [word for word in words if WILDCARD in word]:
+        lower_case = normalize_case(texts)
+        for word in patterns:
+            codes[match_pattern(lower_case, _build_wildcard_pattern(word)) & (codes == UNKNOWN_WORD)] = words[word]
     return codes
+
+
+def _build_wildcard_pattern(token: str) -> str:
+    """Return the RE2 pattern of the texts that normalize to `token`, where a wildcard is one word with a digit."""
+    elements = re.findall(f"{WILDCARD}|.", token)
+    patterns = (_WILDCARD_PATTERN if element == WILDCARD else rf"\x{{{ord(element):x}}}" for element in elements)
+    return _SPACING.join(["^", *patterns, "$"])
+
+
+def parse_completions(texts: Strings) -> Ints:
+    """Return 1 for a completion cell that marks its row as finished, `NULL` for one that is null or says no, and
+    `UNPARSEABLE` for any other text, such as a planned date.
+    """
+    lower_case, answers = normalize_case(texts), parse_words(texts, "manual", {})
+    is_marked = (answers == 1) | match_pattern(lower_case, _COMPLETION_MARK)
+    is_marked |= parse_words(texts, "state", {}) == Verdict.DONE
+    is_negative = (answers == NULL) | (answers == 0) | match_pattern(lower_case, _NOT_COMPLETED)
+    return select_first_match([(is_negative, NULL), (is_marked & ~match_pattern(lower_case, _PLANNED), 1)], UNPARSEABLE)
 
 
 def parse_words(texts: Strings, column: str, policy_words: dict[str, int]) -> Ints:

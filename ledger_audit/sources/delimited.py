@@ -69,7 +69,7 @@ def read_delimited(data: bytes, matcher: HeaderMatcher) -> RawTable:
     named_count = max((index + 1 for index, header in enumerate(headers) if header.strip()), default=0)
     if is_unterminated and table.height:
         last_row = [array[-1].as_py() for array in arrays if array[-1].is_valid]
-        if len(last_row) < named_count and "".join(last_row).strip():
+        if len(last_row) < named_count and "".join(last_row).strip() not in ("", "```", "~~~"):
             table.truncated_field_count = len(last_row)
     if len(columns) > len(headers):
         # Trailing commas on the header do not make room for the shifted cells of a longer row.

@@ -21,6 +21,21 @@ _BUSINESS_KEY = re.compile(
     r"(id|no\.?|#|num|number|key|ref|reference|code|번호|키|코드|아이디)"
 )
 
+# "Finished at" and "processed on" are absent: job queues also fill them for a failure.
+_COMPLETION = re.compile(
+    r"(date|is|was)?(resolved|resolution|completed?|completion|closed|fixed|done|settled|paid|resent|reissued"
+    r"|reprocessed|replayed|redelivered|delivered|recovered|handled)(on|at|date|time|yn|y/n|flag)?\??"
+    r"|(is)?(finished|processed)\??|returnvalue|retrysuccessid"
+    r"|(?!.*(미|예정|목표|희망|요청))(?:"
+    r"(최종)?(재?처리|조치|해결|종결|해소|복구|재(발송|전송|이체|발행|지급|출고|등록|청구))|.{0,6}완료)"
+    r"(일|일자|날짜|여부|유무|y/?n)|.{0,6}(완료|해결|종결)(일시|시각|시간)|(처리|조치)?(완료|해결)"
+)
+
+
+def is_completion_header(header: str) -> bool:
+    """Return whether a filled cell under `header` usually marks its row as finished: 처리일, "Resolved on"."""
+    return bool(_COMPLETION.fullmatch(normalize_token(header[:100])))
+
 
 def find_similar_headers(unused_headers: Sequence[str], layout: Collection[str]) -> dict[str, str]:
     """Map each unused header to the column that it names, or to the absent evidence column that it resembles."""

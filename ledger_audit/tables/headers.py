@@ -68,7 +68,12 @@ def score_header(row: Sequence[str], policy: Policy) -> HeaderScore:
     names |= {n for n, mapping in policy.columns.items() if any(find_source_indices(tokens, s) for s in mapping.names)}
     known_count = len(names) + sum(cell in RETRY_COUNTERS for cell in tokens)
     has_id = not names.isdisjoint(IDS)
-    return HeaderScore(has_id and "attempts" in names, known_count, sum(map(bool, tokens)), has_id)
+    is_ledger = has_id and ("attempts" in names or (_is_count_optional(policy) and len(names) > 1))
+    return HeaderScore(is_ledger, known_count, sum(map(bool, tokens)), has_id)
+
+
+def _is_count_optional(policy: Policy) -> bool:
+    return "attempts" in policy.columns and policy.columns["attempts"].is_optional
 
 
 def detect_language(headers: Sequence[str]) -> str | None:
@@ -90,7 +95,7 @@ def build_layout(headers: Sequence[str], policy: Policy) -> Layout:
         parts = mapped[name] if name in mapped else [_find_named_indices(headers, name, mapped_indices)]
         if parts := [part for part in parts if part]:
             layout[name] = parts
-    if "attempts" not in layout or layout.keys().isdisjoint(IDS):
+    if ("attempts" not in layout and not _is_count_optional(policy)) or layout.keys().isdisjoint(IDS):
         raise _create_header_error(headers, layout)
     # An attempt log has a ledger's required headers, but its verdicts are wrong without its preset.
     is_complete = "request_key" in layout and ("max_attempts" in layout or "max_attempts" in policy.defaults)
@@ -105,6 +110,8 @@ def get_column_indices(layout: Layout, columns: Iterable[str]) -> set[int]:
 
 def create_row_predicate(headers: Sequence[str], layout: Layout) -> Callable[[Sequence[str]], bool]:
     """Return a predicate that distinguishes a request row from a title or free text."""
+    if "attempts" not in layout:
+        return lambda cells: False
     key, attempts = (layout[name][0][0] for name in (next(name for name in IDS if name in layout), "attempts"))
 
     def is_row(cells: Sequence[str]) -> bool:
