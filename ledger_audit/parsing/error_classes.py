@@ -36,7 +36,8 @@ _QUANTITY = (
 _IRRELEVANT = rf"{_QUANTITY}|[a-z]+://\S+|url: \S+|exit(ed with)? (code|status) \d+"
 
 _STATUS_PHRASES = [f"{s.value}[ :(-]*{re.escape(s.phrase.lower())}" for s in HTTPStatus if s.is_client_error]
-_WHOLE_STATUS = rf"(http(/[\d.]+)?[ :_-]*)?(\d{{3}}(\.0)?|({'|'.join(_STATUS_PHRASES)}|422 unprocessable entity)\)?)"
+_STATUS_PHRASES += ["413[ :(-]*(payload|request entity) too large", "422[ :(-]*unprocessable entity"]  # before RFC 9110
+_WHOLE_STATUS = rf"(http(/[\d.]+)?[ :_-]*)?(\d{{3}}(\.0)?|({'|'.join(_STATUS_PHRASES)})\)?)"
 # English words need their separator: "permission denied" is a ledger word, and PermissionDenied an SDK exception.
 _WHOLE_WORD = re.sub(r"(?<=[a-z]) ", "[ _-]+", DEFINITE_WORDS)
 _DEFINITE = f"^({_WHOLE_STATUS}|{re.sub('(?<=[가-힣]) ', '[ _-]*', _WHOLE_WORD)})$"

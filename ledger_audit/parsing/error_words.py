@@ -54,6 +54,7 @@ CLASS_PHRASES = {
     Error.REJECTED: (
         r"\blimit exceeded|bad request|unprocessable|invalid|validation|malformed|not found|not be found|no such"
         r"|does not exist|failed precondition|out of range|too (large|long)|missing required|is required|unsupported"
+        r"|payment required|method not allowed|precondition failed"
         r"|declined|insufficient (funds|balance)|(입력|형식|양식|검증|파라미터|번호|주소) 값? (오류|에러|실패|불일치)"
         r"|누락|필수"
         r"|잘못된|(유효|존재|올바르|일치)하?지 않|찾을 수 없|(대상|계좌|파일|주문) 없음|없는 (계좌|번호|주소)"
@@ -75,7 +76,7 @@ STATUSES = {
     Error.OTHER: r"[123]\d\d",
     Error.THROTTLED: "429",
     Error.DENIED: "401|403",
-    Error.REJECTED: "400|404|422",
+    Error.REJECTED: "40[0245]|41[0235]|422",
 }
 
 # The ledger's own words. As a whole cell, each proves that the attempt was not applied.
@@ -89,7 +90,7 @@ DEFINITE_WORDS = (
     "|입력 오류|필수 값 누락|대상 없음"
 )
 # Even under `atomic_attempts`, a text is not definite if it reports success, a part of the work or a duplicate, or if
-# the failure may have come after the reply.
+# the failure may have come after the reply or after a retry inside the client.
 ATOMIC_EXCLUSIONS = (
     r"\bsucce|\b(created|applied|processed|captured|committed|charged|delivered|done|written|inserted|uploaded|saved"
     r"|posted|ok|accepted)\b|(^|\b(was|were|emails?|messages?|requests?)\s)sent\b|성공|완료|(^|[^미])반영|(처리|발송|전송|결제|승인"
@@ -98,6 +99,13 @@ ATOMIC_EXCLUSIONS = (
     r"|일부|부분|건 중|already|duplicat|conflict|이미([^지]|$)|중복|in progress|처리 중"
     r"|response|\breply|응답|validation error|file not found|\b\d{3} ([,;/→]|[-=]?>|then|후) [2-5]\d\d\b"
     r"|redirect|callback|webhook|\b(item|record|page|step|part) #?\d|\d+ (건|번째)"
+    # botocore, the AWS SDKs for Go and Java, tenacity and others. requests says "Max retries exceeded" without a retry.
+    r"|(retries|retry attempts|retry count)\W* [1-9]|(attempts|attempt count)\W* ([2-9]|1\d)|\b([2-9]|\d\d+) attempts"
+    r"|[1-9]\d* retr(y|ies)|\bretried|\bretry error|(retry|retries|attempts) (limit |count )?exhausted"
+    r"|exhausted (all )?retr|g(ave|iving) up"
+    # gRPC reports a reply that is too large or undecodable with the status of a quota or of a bad request.
+    r"|larger than max|(message|metadata|header list|frame) (size |length )?(exceeds|too (large|big))"
+    r"|deseriali[sz]|unmarshal"
 )
 # A second clause describes another event of the attempt, whatever its words are. "Retry after" is only advice.
 SECOND_CLAUSE = r"\b(after(wards?)?|but|then|while|during|although|though|however|except|following|earlier|previous)\b"

@@ -142,6 +142,38 @@ def test_atomic_attempts_make_a_message_definite():
     assert get_error_verdicts(texts, policy={"atomic_attempts": True}) == dict.fromkeys(texts, "retry")
 
 
+@pytest.mark.parametrize("status", [402, 405, 410, 412, 413, 415])
+def test_a_client_error_that_a_retry_cannot_fix_is_permanent(status):
+    texts = [str(status), f"HTTP {status} {http.HTTPStatus(status).phrase}"]
+    assert get_error_verdicts(texts) == dict.fromkeys(texts, "manual_stop")
+    messages = [str(make_error(status)) for make_error in (make_requests_error, make_httpx_error, make_urllib_error)]
+    assert set(map(get_error_class, texts + messages)) == {"rejected"}
+
+
+@pytest.mark.parametrize(("retry_count", "expected"), [(0, "retry"), (1, "reconcile"), (4, "reconcile")])
+def test_a_botocore_error_is_definite_only_without_inner_retries(retry_count, expected):
+    metadata = {"MaxAttemptsReached": True, "RetryAttempts": retry_count}
+    response = {"Error": {"Code": "ThrottlingException", "Message": "Rate exceeded"}, "ResponseMetadata": metadata}
+    text = str(botocore.exceptions.ClientError(response, "PutItem"))
+    assert get_error_verdicts([text], policy={"atomic_attempts": True}) == {text: expected}
+
+
+def test_an_inner_retry_or_an_oversized_reply_is_not_definite_under_atomic_attempts():
+    texts = [
+        "operation error SQS: SendMessage, exceeded maximum number of attempts, 3, ThrottlingException",
+        "Rate exceeded (Service: Sqs, Status Code: 400) (SDK Attempt Count: 4)",
+        "RetryError[<Future at 0x7f state=finished raised RateLimitError>]",
+        "429 Too Many Requests, retried twice",
+        "rate limit: retries exhausted",
+        "429 Received message larger than max (5242880 vs. 4194304)",
+        "429 grpc: trying to send message larger than max (5242880 vs. 4194304)",
+        "429 gRPC message exceeds maximum size 4194304: 5242880",
+        "429 received metadata size exceeds soft limit",
+        "OutOfRange: decoded message length too large",
+    ]
+    assert get_error_verdicts(texts, policy={"atomic_attempts": True}) == dict.fromkeys(texts, "reconcile")
+
+
 def test_success_a_part_or_a_duplicate_is_not_definite_under_atomic_attempts():
     texts = [
         "HTTP 요청 제한 시간을 초과했습니다",
