@@ -1,4 +1,4 @@
-"""`explain`: descriptions of the rules, verdicts, columns and built-in policies."""
+"""`explain`: descriptions of the verdicts, reason codes, rules, columns and built-in policies."""
 
 import math
 from collections.abc import Iterator
@@ -12,10 +12,11 @@ from ..errors import LedgerError
 from ..i18n.translator import LANGUAGES, Translator
 from ..model.aliases import find_closest_match, normalize_token
 from ..model.columns import COLUMNS, NAMES
-from ..model.enums import Verdict, get_slug
+from ..model.enums import Reason, Verdict, get_slug
 from ..model.rules import RULES
 
 _VERDICTS = list(map(get_slug, Verdict))
+_REASONS = {get_slug(reason): get_slug(reason.verdict) for reason in Reason}
 _UNLIMITED_WAIT_COUNT = 10
 
 
@@ -23,6 +24,7 @@ def render_index(translate: Translator, width: int) -> str:
     """List every topic with the first sentence of its description."""
     groups = {
         "verdicts": {_get_title(translate, slug, f"verdict.{slug}"): f"verdict_help.{slug}" for slug in _VERDICTS},
+        "reasons": {slug: f"reason.{slug}" for slug in _REASONS},
         "rules": {rule: f"rule.{rule}.what" for rule in RULES},
         "columns": {column.get_header(translate.code): f"column.{name}" for name, column in COLUMNS.items()},
         "policies": {name: f"policy.{name}" for name in PRESETS},
@@ -42,7 +44,11 @@ def render_explanation(translate: Translator, name: str, width: int) -> str:
     for other in map(Translator, LANGUAGES) if not name.isascii() else ():
         topics |= {normalize_token(other(f"verdict.{slug}")): slug for slug in _VERDICTS}
         topics |= {normalize_token(other(f"rule.{rule}.title")): rule for rule in RULES}
-    topic = topics.get(normalize_token(name), "")
+    token = normalize_token(name)
+    topic = topics.get(token, "")
+    reason_lines = [
+        line for slug in _REASONS if normalize_token(slug) == token for line in _describe_reason(translate, slug)
+    ]
     if topic in PRESETS:
         comments = "\n".join(_wrap_text(line, width, "# ") for line in _describe_policy(translate, topic))
         return f"{comments}\n\n{PRESETS[topic].read_text(encoding='utf-8')}".rstrip()
@@ -58,10 +64,19 @@ def render_explanation(translate: Translator, name: str, width: int) -> str:
         lines += ["", translate("explain.aliases", names=", ".join(column.aliases.split()))] * bool(column.aliases)
     elif topic in _VERDICTS:
         lines = [_get_title(translate, topic, f"verdict.{topic}"), "", translate(f"verdict_help.{topic}")]
+    elif reason_lines:
+        lines = []
     else:
-        names = [*RULES, *_VERDICTS, *COLUMNS, *PRESETS, *(column.korean for column in COLUMNS.values())]
+        names = [*RULES, *_VERDICTS, *_REASONS, *COLUMNS, *PRESETS, *(column.korean for column in COLUMNS.values())]
         raise LedgerError("unknown_topic", name=name, nearest=find_closest_match(name, names))
-    return _wrap_text("\n".join(lines), width)
+    # A reason code such as `applied` or `key_conflict` also names a column, a verdict or a rule.
+    return _wrap_text("\n\n".join("\n".join(part) for part in (lines, reason_lines) if part), width)
+
+
+def _describe_reason(translate: Translator, slug: str) -> list[str]:
+    verdict = _REASONS[slug]
+    verdict_help = f"{_get_title(translate, verdict, f'verdict.{verdict}')}: {translate(f'verdict_help.{verdict}')}"
+    return [translate("explain.reason_title", code=slug), "", translate(f"reason.{slug}"), "", verdict_help]
 
 
 def _get_title(translate: Translator, slug: str, key: str) -> str:
