@@ -88,7 +88,7 @@ def test_the_printed_mapping_for_retries_works(cli):
         ("capacity-log.jsonl", ["oci-capacity", EXPORTS / "capacity-log.toml"], "reconcile retry", set()),
         ("capacity-state.json", ["oci-capacity", EXPORTS / "capacity-state.toml"], "reconcile", {"unsafe-retry"}),
         ("airflow.csv", ["airflow"], "done done reconcile reconcile first_run reconcile closed", {"unsafe-retry"}),
-        ("github-actions.json", ["github-actions"], "reconcile done reconcile reconcile closed done", set()),
+        ("github-actions.json", ["github-actions"], "reconcile done reconcile reconcile reconcile done", set()),
         (
             "postgres-jobs.csv",
             [EXPORTS / "postgres-jobs.toml"],
@@ -111,6 +111,26 @@ def test_the_rest_form_of_github_runs():
     ]
     result = audit(save_file(json.dumps({"total_count": 3, "workflow_runs": runs})), policy="github-actions")
     assert get_verdicts(result) == ["done", "reconcile", "closed"]
+
+
+def test_a_cancelled_github_run_may_have_timed_out(cli):
+    run = {"databaseId": 7, "attempt": 1, "conclusion": "cancelled", "updatedAt": "2026-08-31T23:00:00Z"}
+    path = save_file(json.dumps([run]), "runs.json")
+    assert get_verdicts(audit(path, policy=["github-actions", {"safe_to_repeat": True}])) == ["reconcile"]
+    assert cli("record", path, "7", "--applied", "no", "--policy", "github-actions", *AS_OF).status == 0
+    assert get_verdicts(audit(path, policy="github-actions")) == ["manual_stop"]  # a person may have cancelled it
+
+
+def test_text_that_a_script_logs_is_not_a_note():
+    line = {"request_key": "K-1", "attempt": 1, "timestamp_utc": "2026-09-01T00:00:00Z", "error_type": "429"}
+    line |= {"next_action": "retry", "stage": "publish", "note": "worker 3"}
+    assert get_verdicts(audit(save_file(json.dumps(line), "log.jsonl"), policy="attempt-log")) == ["retry"]
+
+
+@pytest.mark.parametrize(("result_at", "verdict"), [("01:30:00", "retry"), ("00:01:00", "reconcile")])
+def test_a_stripe_key_is_not_trusted_in_its_last_hour(result_at, verdict):
+    row = make_row(error="timeout", applied="", result_at=f"2026-08-31T{result_at}Z", base_wait_s="")
+    assert get_verdicts(audit(save_file(to_csv(row)), policy=["stripe", {"safe_to_repeat": True}])) == [verdict]
 
 
 def test_airflow_writes_the_next_try_number_early():

@@ -243,3 +243,61 @@ def test_river_and_oban(create_database, preset, table, workflow, finished, time
     )
     result = audit(location, policy=preset)
     assert (list(get_decisions(result).values()), get_error_rules(result)) == (list(jobs.values()), set())
+
+
+def record_not_applied(cli, location, key, preset, now, *options):
+    """Return whether `record --applied no` is accepted at `now`."""
+    arguments = ["--policy", preset, "--now", now, "--journal", "queue.journal.db", "--create-journal", *options]
+    return cli("record", location, key, "--applied", "no", *arguments).status == 0
+
+
+@pytest.mark.parametrize("create_database", ["postgresql"], indirect=True)
+def test_a_river_attempt_settles_from_its_end(cli, create_database):
+    errors = """ARRAY['{"at": "2026-08-31T23:00:00Z", "error": "context deadline exceeded"}'::jsonb]"""
+    location = create_database(
+        "CREATE TABLE river_job (id int, kind text, state text, attempt int, max_attempts int,"
+        " attempted_at timestamptz, scheduled_at timestamptz, finalized_at timestamptz, errors jsonb[]);"
+        f"INSERT INTO river_job VALUES (1, 'w', 'retryable', 1, 25, {START}, {END}, NULL, {errors}),"
+        f" (2, 'w', 'discarded', 1, 1, {START}, {START}, {END}, {errors})"
+    )
+    for key in ("1", "2"):
+        assert not record_not_applied(cli, location, key, "river", "2026-08-31T23:01:04Z")
+        assert record_not_applied(cli, location, key, "river", "2026-08-31T23:02:02Z")
+
+
+@pytest.mark.parametrize("create_database", ["postgresql"], indirect=True)
+def test_celery_times_on_postgresql_are_in_the_session_zone(cli, create_database, monkeypatch):
+    location = create_database(
+        "CREATE TABLE celery_taskmeta (id int, task_id text, status text, date_done timestamp, traceback text);"
+        "SET TimeZone = 'America/New_York';"
+        "INSERT INTO celery_taskmeta VALUES (1, 't', 'FAILURE', timestamptz '2026-08-31 23:00:00Z', 'TimeoutError')"
+    )
+    monkeypatch.setenv("PGTZ", "America/New_York")
+    assert not record_not_applied(cli, location, "t", "celery-results", "2026-08-31T23:00:03Z")
+    assert record_not_applied(cli, location, "t", "celery-results", "2026-08-31T23:01:01Z")
+
+
+def test_a_superseded_airflow_row_is_not_scheduled():
+    rows = [
+        "dag_id,task_id,run_id,try_number,max_tries,state,start_date,end_date,archived_reason",
+        "d,unstarted,r,0,2,,,,superseded",
+        "d,retried,r,1,2,failed,2026-08-31 23:00:00,2026-08-31 23:00:09,retry",
+        "d,retried,r,2,2,up_for_retry,,,superseded",
+    ]
+    result = audit(save_file("\n".join(rows) + "\n"), policy="airflow")
+    assert get_decisions(result) == {"d|unstarted|r": "closed 0", "d|retried|r": "reconcile 1"}
+    assert get_error_rules(result) == set()
+
+
+@pytest.mark.parametrize("preset", ["river", "oban"])
+def test_a_file_without_end_times_settles_from_the_scheduled_retry(cli, preset):
+    path = save_file(
+        "id,kind,worker,state,attempt,max_attempts,attempted_at,scheduled_at,last_error\n"
+        "1,w,w,retryable,1,5,2026-08-31 23:00:00,2026-08-31 23:05:00,timeout\n"
+        "2,w,w,discarded,2,2,2026-08-31 23:00:00,2026-08-31 22:00:00,timeout\n"
+    )
+    findings = audit(path, policy=preset, now="2026-08-31T23:04:00Z").findings
+    assert set(findings.rule) <= {"unsafe-retry", "weak-key"}
+    assert not record_not_applied(cli, path, "2", preset, "2026-08-31T23:00:30Z")
+    assert not record_not_applied(cli, path, "1", preset, "2026-08-31T23:05:00Z")
+    assert record_not_applied(cli, path, "1", preset, "2026-08-31T23:06:01Z")
