@@ -297,7 +297,7 @@ def test_a_file_without_end_times_settles_from_the_scheduled_retry(cli, preset):
         "2,w,w,discarded,2,2,2026-08-31 23:00:00,2026-08-31 22:00:00,timeout\n"
     )
     findings = audit(path, policy=preset, now="2026-08-31T23:04:00Z").findings
-    assert set(findings.rule) <= {"unsafe-retry", "weak-key"}
+    assert set(findings.rule) == {"unsafe-retry", "unconfirmed-outcome"}
     assert not record_not_applied(cli, path, "2", preset, "2026-08-31T23:00:30Z")
     assert not record_not_applied(cli, path, "1", preset, "2026-08-31T23:05:00Z")
     assert record_not_applied(cli, path, "1", preset, "2026-08-31T23:06:01Z")
