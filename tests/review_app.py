@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 import pytest
-from ledgers import NOW, ZONE, audit, get_column, make_grid
+from ledgers import NOW, ZONE, audit, get_column, make_grid, make_request
 from openpyxl import Workbook, load_workbook
 from playwright.sync_api import expect
 
@@ -24,6 +24,10 @@ def serve():
 def open_app(serve, open_url):
     """Return a function that saves its rows as ledger.xlsx, serves that file and opens the first screen."""
     return lambda *rows, **options: open_url(serve(save_workbook(*rows), **options).url)
+
+
+def make_unknown(number, **cells):
+    return make_request(number, **{"error": "timeout", "applied": "unknown"} | cells)
 
 
 def save_workbook(*rows, name="ledger.xlsx"):
@@ -60,6 +64,11 @@ def submit_operation(page, operation, **fields):
     for name, text in fields.items():
         page.locator(f"[name={name}]:visible").fill(text)
     page.locator("form.stack .primary").click()
+
+
+def record_key(page, key, operation, **fields):
+    click_button(page, f"Record… {key}")
+    submit_operation(page, operation, **fields)
 
 
 def apply_preview(page, is_acknowledged=True):

@@ -31,8 +31,7 @@ def command(ledgers: tuple[str, ...], port: int, no_browser: bool, in_place: boo
     if "-" in ledgers:
         raise LedgerError("serve_stdin")
     with suppress(KeyboardInterrupt), start_app(AuditOptions(ledgers, **audit_options), port, in_place) as app:
-        # SIGTERM also finishes the current request and removes the uploads.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _interrupt_on_termination()
         click.echo(app.url)
         console.print_text(create_translator(audit_options["lang"])("app.running"))
         if not no_browser:
@@ -41,10 +40,18 @@ def command(ledgers: tuple[str, ...], port: int, no_browser: bool, in_place: boo
     return 0
 
 
+def _interrupt_on_termination() -> None:
+    """Handle a termination signal as Ctrl+C, which finishes the current request and removes the uploads."""
+    for number in (signal.SIGTERM, signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
+
+
 def run_gui() -> None:
     """Serve the ledgers in `sys.argv`, writing nothing to the standard streams, which Windows does not provide."""
     from ..server.application import start_app
 
-    with start_app(AuditOptions(sys.argv[1:])) as app:
+    with suppress(KeyboardInterrupt), start_app(AuditOptions(sys.argv[1:])) as app:
+        _interrupt_on_termination()
         webbrowser.open(app.url)
         app.wait_until_quit(GUI_IDLE_TIMEOUT_S)

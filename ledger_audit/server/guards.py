@@ -1,6 +1,7 @@
 """Reject every request that does not come from the review app's own pages."""
 
 import secrets
+import time
 from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -28,12 +29,14 @@ class RequestGuard:
 
     def __init__(self, application: WSGIApplication) -> None:
         self.application, self.token = application, secrets.token_urlsafe(24)
+        self.last_request_at = time.monotonic()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         token, separator, path = environ["PATH_INFO"].removeprefix("/").partition("/")
         if not (secrets.compare_digest(token.encode(), self.token.encode()) and _is_same_origin(environ)):
             message = "\n".join(Translator(lang)("app.forbidden") for lang in LANGUAGES)
             return Response(message, 403, SECURITY_HEADERS, "text/plain")(environ, start_response)
+        self.last_request_at = time.monotonic()
         return self.application(environ | {"SCRIPT_NAME": f"/{token}", "PATH_INFO": separator + path}, start_response)
 
 

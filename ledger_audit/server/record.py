@@ -10,7 +10,7 @@ from werkzeug.wrappers import Response
 from ..errors import LedgerError
 from ..i18n.translator import MessageKey
 from ..model.enums import Verdict
-from ..recording import Instruction, Plan, record_instruction
+from ..recording import Instruction, Plan, get_request_versions, record_instruction
 from ..reporters.page.listing import Listing
 from ..reporters.page.requests import build_request_views
 from ..tables.arrays import Ints
@@ -80,12 +80,15 @@ def has_editable_csv(listing: Listing) -> bool:
     return any(source.table.kind == "csv" and not source.policy.edit_in_place for source in sources)
 
 
-def _render_form(versions: dict[str, str], error: LedgerError | None = None) -> Response:
-    listing = get_workspace().get_listing()
-    requests = listing.result.find_requests(list(versions))
-    requests = requests[requests >= 0]
-    if len(requests) < len(versions):
+def _find_requests(keys: list[str]) -> Ints:
+    requests = get_workspace().get_listing().result.find_requests(keys)
+    if (requests < 0).any():
         raise LedgerError("selection_changed")
+    return requests
+
+
+def _render_form(versions: dict[str, str], error: LedgerError | None = None) -> Response:
+    listing, requests = get_workspace().get_listing(), _find_requests(list(versions))
     return render_screen(
         "record",
         error,
@@ -130,8 +133,10 @@ def record_selection() -> Response:
             return preview
         return finish_change(create_change(title, record_instruction(workspace.get_options(), instruction)))
     except LedgerError as error:
-        if error.code == "record_stale":
-            raise
+        if error.code == "record_stale":  # the form now displays the current state
+            workspace.expire_audit()
+            result = workspace.get_listing().result
+            versions = dict(zip(versions, get_request_versions(result, _find_requests(list(versions))), strict=True))
         return _render_form(versions, error)
 
 

@@ -19,7 +19,7 @@ from ..tables.arrays import Ints, Mask
 from ..triage.queue import OPEN, Section
 from .policy_questions import HEADER_ERRORS, count_questions
 from .screens import get_environment, get_workspace, redirect_to, render_screen
-from .selection import create_group_token, create_request_token, parse_filters
+from .selection import create_group_token, create_request_token, parse_filters, parse_view
 
 PAGE_SIZE = 100
 OVERVIEW_ITEMS = 10
@@ -50,7 +50,8 @@ class Controls:
         if "members" not in view:
             return create_request_token(view["key"], self.versions[view["index"]])
         if "token" not in view:
-            view["token"] = create_group_token(self.result, view["members"], view["id"])
+            filters = parse_filters(self.parameters) | ({"incident": view["id"]} if view["id"] else {})
+            view["token"] = create_group_token(self.result, view["members"], filters)
         return str(view["token"])
 
     def render_control(self, macro: str, view: dict[str, Any], *arguments: Any) -> Markup:
@@ -88,6 +89,8 @@ def show_review() -> Response:
         app=Controls(listing, items, filters | ({"sort": sort_order} if "sort" in request.args else {})),
         revision=workspace.get_revision(),
         matches={"id": "", "members": np.flatnonzero(mask)},
+        outside_count=int(listing.match_filter("q", filters["q"]).sum()) - match_count if "q" in filters else 0,
+        view=parse_view(request.args),
         page=page,
         page_count=page_count,
         change_index=change_index if 0 <= change_index < len(workspace.changes) else None,

@@ -1,6 +1,7 @@
 """What every screen shares: the workspace, the templates and error messages."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,10 +12,12 @@ from werkzeug.wrappers import Response
 from ..errors import LedgerError
 from ..redaction import redact_text
 from ..reporters.page.rendering import create_environment
-from .wording import replace_option_names
+from ..reporters.page.wording import create_app_translator, replace_option_names
+from .selection import parse_view
 from .workspace import Change, Workspace
 
 MAX_UPLOAD_MB = 200
+_OPTION_PLACEHOLDERS = ("option", "required", "first", "second")
 _TEMPLATE_DIRECTORY = Path(__file__).parent / "templates"
 
 
@@ -23,14 +26,26 @@ def get_workspace() -> Workspace:
 
 
 def get_environment() -> Environment:
-    return create_environment(get_workspace().translate.code, _TEMPLATE_DIRECTORY)
+    return _create_app_environment(get_workspace().translate.code)
+
+
+@cache
+def _create_app_environment(lang: str) -> Environment:
+    return create_environment(create_app_translator(lang), _TEMPLATE_DIRECTORY)
 
 
 def describe_error(error: LedgerError) -> str:
     """Return the message of `error` in the app's language."""
     translate = get_workspace().translate
-    option = replace_option_names(str(error.values.get("option")), translate.code)
-    message = translate(f"errors.{error.code}", **error.values | {"option": option})
+    values = {
+        name: describe_error(value)
+        if isinstance(value, LedgerError)
+        else replace_option_names(value, translate.code)
+        if name in _OPTION_PLACEHOLDERS and type(value) is str
+        else value
+        for name, value in error.values.items()
+    }
+    message = translate(f"errors.{error.code}", **values)
     return redact_text(f"{Path(error.file).name}: {message}" if error.file else message)
 
 
@@ -54,6 +69,7 @@ def render_screen(name: str, error: LedgerError | None = None, /, **variables: A
             max_upload_mb=MAX_UPLOAD_MB,
             workspace=get_workspace(),
             root=request.script_root,
+            list_url=url_for("review.show_review", **parse_view(request.args)),
             form=None if name == "failure" else request.values,  # an oversized form cannot be parsed
             error=error and describe_error(error),
         )
@@ -66,8 +82,8 @@ def redirect_to(endpoint: str, **parameters: Any) -> Response:
 
 
 def finish_change(change: Change) -> Response:
-    """Store `change`, and redirect to the list, which shows it."""
+    """Store `change`, and redirect to the view of the list that the form came from, which shows it."""
     workspace = get_workspace()
     workspace.changes.append(change)
     workspace.expire_audit()
-    return redirect_to("review.show_review", changed=len(workspace.changes) - 1)
+    return redirect_to("review.show_review", **parse_view(request.args), changed=len(workspace.changes) - 1)

@@ -1,8 +1,9 @@
-"""Tokens that bind a selection of requests to the attempts that were displayed."""
+"""Tokens that bind a selection of requests to the state that was displayed."""
 
 import hashlib
 from collections.abc import Mapping
-from urllib.parse import quote, unquote
+from typing import Any
+from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 import numpy as np
 from werkzeug.datastructures import MultiDict
@@ -21,12 +22,17 @@ def parse_filters(parameters: Mapping[str, str]) -> dict[str, str]:
     return {name: parameters[name] for name in FILTERS if name in parameters and (parameters[name] or name == "owner")}
 
 
+def parse_view(parameters: Mapping[str, str]) -> dict[str, Any]:
+    """Return the `parameters` that select a view of the list: its filters, sort order and page."""
+    return parse_filters(parameters) | {name: parameters[name] for name in ("sort", "page") if name in parameters}
+
+
 def create_request_token(key: str, version: str) -> str:
     return f"{quote(key, safe='')}:{version}"
 
 
-def create_group_token(result: AuditResult, requests: Ints, incident_id: str = "") -> str:
-    """Return a token for `requests`, which are those that match the current filters and `incident_id`."""
+def create_group_token(result: AuditResult, requests: Ints, filters: Mapping[str, str]) -> str:
+    """Return a token for `requests`, which are those that match `filters`."""
     # `get_request_versions` works row by row, which is too slow for a page that offers 100,000 requests as one group.
     history, cells = result.history, result.ledger.cells
     rows = np.flatnonzero(np.isin(history.request_index, requests))
@@ -35,10 +41,14 @@ def create_group_token(result: AuditResult, requests: Ints, incident_id: str = "
         cells.attempts[rows],
         cells.result_at[rows],
         cells.first_sent_at[rows],
-        history.is_running[requests],
+        cells.applied[rows],
+        cells.checked_at[rows],
+        cells.state[rows],
+        result.decisions.reason[requests],
     ):
         digest.update(values.tobytes())
-    return f"{_GROUP_PREFIX}{incident_id}:{digest.hexdigest()[:16]}"
+    digest.update("\0".join(result.ledger.get_text("note").take_rows(rows).to_pylist()).encode())
+    return f"{_GROUP_PREFIX}{urlencode(filters)}:{digest.hexdigest()[:16]}"
 
 
 def resolve_selection(listing: Listing, parameters: MultiDict[str, str]) -> dict[str, str]:
@@ -49,10 +59,9 @@ def resolve_selection(listing: Listing, parameters: MultiDict[str, str]) -> dict
         if not name.startswith(_GROUP_PREFIX):
             versions[unquote(name)] = version
             continue
-        incident_id = name.removeprefix(_GROUP_PREFIX)
-        filters = parse_filters(parameters) | ({"incident": incident_id} if incident_id else {})
+        filters = dict(parse_qsl(name.removeprefix(_GROUP_PREFIX), keep_blank_values=True))
         requests = np.flatnonzero(listing.match_filters(filters))
-        if create_group_token(result, requests, incident_id) != token:
+        if create_group_token(result, requests, filters) != token:
             raise LedgerError("selection_changed")
         versions = (
             dict(zip(result.get_keys(requests).to_pylist(), get_request_versions(result, requests), strict=True))

@@ -32,7 +32,7 @@ def show_handover() -> Response:
     return render_screen(
         "handover",
         summary=listing.summary,
-        note=Markup.escape(note or build_handover_note(listing.summary, listing)),
+        note=Markup.escape(note or build_handover_note(listing.summary)),
         saved_path=path,
         unowned_count=int(listing.match_filter("owner", "").sum()),
     )
@@ -47,7 +47,7 @@ def save_handover() -> Response:
     # UTC names sort in time order, also across a change of time zone.
     path = get_sidecar_path(workspace.ledger_path, f".shift-{datetime.now(UTC):%Y%m%d-%H%M%S}Z.json")
     write_reports(listing.summary, [path, path.with_suffix(".md")], workspace.input_paths)
-    workspace.saved_handover = (path, build_handover_note(listing.summary, listing))
+    workspace.saved_handover = (path, build_handover_note(listing.summary))
     workspace.options = replace(workspace.options, since=None)
     workspace.expire_audit()
     return redirect_to("shifts.show_handover", saved=1)

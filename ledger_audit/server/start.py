@@ -7,14 +7,15 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from flask import Blueprint, abort, request
+from flask import Blueprint, abort, current_app, redirect, request
 from werkzeug.wrappers import Response
 
 from ..reporters.template import write_templates
 from ..sources.file import LEDGER_SUFFIXES
-from .screens import get_workspace, redirect_to, render_screen
+from ..storage.atomic_write import is_sealed
+from .screens import get_workspace, render_screen
 
-_GENERATED_NAME = re.compile(r"^[.~]|\.shift-\d{8}-\d{6}Z\.|\.journal\.db$")
+_GENERATED_NAME = re.compile(r"^[.~]|\.shift-\d{8}-\d{6}Z\.|\.journal\b.*\.db$|\.audit\b[^.]*\.\w+$")
 
 blueprint = Blueprint("start", __name__)
 
@@ -27,12 +28,12 @@ def reject_with_fixed_sources() -> None:
 
 
 def _list_ledgers(directory: Path) -> list[Path]:
-    """Return the files that the start screen offers, most recently modified first."""
+    """Return the files that the start screen offers, most recently modified first. Reports are not among them."""
     paths = [
         path
         for path in directory.iterdir()
         if path.suffix.lower() in LEDGER_SUFFIXES and not _GENERATED_NAME.search(path.name)
-        if path.is_file() and not path.is_symlink()
+        if path.is_file() and not path.is_symlink() and os.access(path, os.R_OK) and not is_sealed(path)
     ]
     return sorted(paths, key=lambda path: -path.stat().st_mtime)
 
@@ -50,8 +51,7 @@ def show_start() -> Response:
 def open_ledger() -> Response:
     workspace = get_workspace()
     offered = {quote(os.fsencode(path.name)): path for path in _list_ledgers(workspace.directory)}
-    workspace.open_ledger((offered.get(request.form["name"]) or abort(404)).name)
-    return redirect_to("review.show_review")
+    return _redirect_to_ledger(offered.get(request.form["name"]) or abort(404))
 
 
 @blueprint.post("/create")
@@ -61,5 +61,10 @@ def create_ledger() -> Response:
     paths = (workspace.directory / f"{stem}{f'-{number}' if number > 1 else ''}.xlsx" for number in itertools.count(1))
     path = next(path for path in paths if not path.exists(follow_symlinks=False))
     write_templates([path], workspace.translate, is_sample, True, False)
-    workspace.open_ledger(path.name)
-    return redirect_to("review.show_review")
+    return _redirect_to_ledger(path)
+
+
+def _redirect_to_ledger(path: Path) -> Response:
+    prefix = current_app.extensions["dispatcher"].mount_ledger(Path(path.name), get_workspace().options.lang)
+    token = request.script_root.split("/")[1]
+    return redirect(f"/{token}{prefix}/", 303)

@@ -16,9 +16,9 @@ from ..i18n.translator import Translator, get_system_language
 from ..pipeline import get_sidecar_path
 from ..recording import CellChange
 from ..reporters.page.listing import Listing
+from ..reporters.page.wording import create_app_translator
 from ..sources.file import FileSource
 from .policy_edits import PolicyEdit
-from .wording import create_app_translator
 
 # Waits expire and databases change without a file changing, so an audit is also repeated at this age.
 MIN_AUDIT_LIFETIME_S = 15
@@ -53,13 +53,12 @@ class Workspace:
     directory: Path  # whose ledgers the start screen offers
     upload_directory: Path
     in_place: bool = False
+    has_fixed_sources: bool = False  # the app was started with sources, and opens no others
     uploads: list[FileSource] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     saved_handover: tuple[Path | None, str] = (None, "")  # the JSON audit and the note of the last handover
 
     def __post_init__(self) -> None:
-        self.has_fixed_sources = bool(self.options.sources)
-        self.last_request_at = time.monotonic()
         self._detected_lang = get_system_language()
         self.input_paths: list[Path] = []
         self._file_states: FileStates = {}
@@ -75,16 +74,6 @@ class Workspace:
         """The path after which handover files are named: the first source that is a file."""
         paths = (*map(Path, map(str, self.options.sources)), *self.input_paths[:1])
         return next((path for path in paths if path.is_file()), self.directory / "ledger").absolute()
-
-    def open_ledger(self, name: str) -> None:
-        """Replace the sources with the file `name`, and drop the state that belongs to the previous ledger."""
-        self.options, self.uploads, self.changes, self.input_paths = (
-            replace(self.options, sources=[Path(name)]),
-            [],
-            [],
-            [],
-        )
-        self.expire_audit()
 
     def list_handovers(self) -> list[Path]:
         """Return the JSON audits that handovers saved beside the ledger, oldest first."""

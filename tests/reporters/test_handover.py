@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from ledgers import SAMPLES, audit, audit_rows, make_request, make_time
+import pytest
+from ledgers import SAMPLES, audit, audit_rows, drop_columns, make_request, make_time
 
 
 def write_note(result):
@@ -28,8 +29,7 @@ def test_every_stop_now_key_precedes_everything_else():
     keys = [f"{n:03}-{'x' * 100}" for n in range(300)]
     rows = [make_request(n, request_key=key, applied="yes", state="retry") for n, key in enumerate(keys)]
     note = write_note(audit_rows(make_request("other", applied="unknown"), *rows))
-    assert re.findall("`(.*?)`", note)[:300] == keys
-    assert "`K-other`" in note
+    assert re.findall(r"`(\d+-x+|K-other)`", note) == [*keys, "K-other"]
 
 
 def test_an_incident_is_one_item_with_its_total():
@@ -53,3 +53,35 @@ def test_duplicates_from_receipts_come_first():
     headings = re.findall("^## (.*)", write_note(result), re.MULTILINE)
     assert headings[0].startswith("Applied more than once")
     assert "Receipts" in headings
+
+
+@pytest.mark.parametrize("lang", ["en", "ko"])
+@pytest.mark.parametrize(("stop_count", "unknown_count"), [(0, 46), (0, 900), (150, 46), (205, 46), (3, 3)])
+def test_urgent_keys_precede_less_urgent_ones_within_the_limit(lang, stop_count, unknown_count):
+    groups = {
+        "STOP": (stop_count, {"applied": "yes", "state": "retry"}),
+        "LOOK": (unknown_count, {"applied": "unknown"}),
+        "SEND": (60, {}),
+    }
+    rows = [
+        make_request(f"{name}-{n:08}", workflow=f"job-{n}", **cells)
+        for name, (count, cells) in groups.items()
+        for n in range(count)
+    ]
+    note = write_note(audit_rows(*rows, lang=lang))
+    listed = {name: len(set(re.findall(rf"K-{name}-\d+", note))) for name in groups}
+    assert len(note) <= 3_900
+    assert listed["STOP"] == stop_count
+    assert listed["LOOK"] == unknown_count or (listed["SEND"] == 0 and len(note) > 3_800)
+    if stop_count < 200:  # otherwise the keys leave no space for a heading
+        omitted_counts = [int(count) for count in re.findall(r"(?:and |외 )(\d+)(?: more|건)", note)]
+        assert sum(listed.values()) + sum(omitted_counts) == len(rows)
+
+
+def test_the_note_names_no_option_policy_key_or_cell():
+    rows = [
+        drop_columns(make_request(f"{error}-{n}", error=error, base_wait_s=base_wait_s), "applied")
+        for error, base_wait_s in (("timeout", 10), ("429", ""), ("503", 10))
+        for n in range(3)
+    ]
+    assert not re.findall(r"--\w+|safe_to_repeat|atomic_attempts|\[\w+\]|\b[A-Z]\d+ \(", write_note(audit_rows(*rows)))

@@ -9,7 +9,7 @@ from ledgers import CASES, SAMPLES, audit, audit_rows, make_frame, make_request,
 from playwright.sync_api import expect
 
 from ledger_audit.model.columns import COLUMNS
-from ledger_audit.reporters import page as page_module
+from ledger_audit.reporters.page import rendering as page_module
 
 URGENT = ["INV-49479", "RFD-49484", "SHP-49490"]
 
@@ -209,3 +209,44 @@ def test_duplicates_from_receipts_come_first(open_page):
 def test_the_korean_page_has_no_english_sentence(open_page):
     text = open_page(audit(SAMPLES / "week-ko.csv", lang="ko")).locator("body").text_content()
     assert re.findall(r"[a-z]{2,} [a-z]{2,} [a-z]{2,}", text.partition('"use strict"')[0]) == []
+
+
+def test_filtered_counts_include_the_unlisted_requests(open_page, monkeypatch):
+    monkeypatch.setattr(page_module, "MAX_REQUESTS", 40)
+    rows = [make_request(n, applied="unknown", owner="A" if n < 30 else "B", amount=10) for n in range(451)]
+    page = open_page(audit_rows(*rows, *make_incident(500, owner="C")[451:]), "#owner=B")
+    expect(page.locator("#status")).to_contain_text(
+        re.compile(r"Owner: B\s+Matching requests: 421.\s+10 of 421 listed")
+    )
+    expect(page.locator(".tile.tone-look")).to_have_text(re.compile(r"421\s*Look up first\s+4,210"))
+    expect(page.locator("[data-section=look] .listed-count")).to_have_text("10 of 421 listed.")
+    page.get_by_role("link", name="C 49").click()
+    expect(page.locator(".section h2:visible")).to_have_text("Needs a decision 49 total 49,000")
+
+
+def test_a_filtered_page_names_its_filter_and_the_matches_outside_it(open_page):
+    rows = [make_request(n, applied="unknown", owner="AB"[n % 2]) for n in (1, 2, 11)]
+    page = open_page(audit_rows(*rows), "#owner=A&section=look&q=K-1")
+    page.emulate_media(media="print")
+    expect(page.get_by_text("Look up first · Owner: A · Search: “K-1”")).to_be_visible()
+    page.emulate_media(media="screen")
+    page.get_by_role("link", name="Matches outside this filter: 2").click()
+    expect(get_visible_keys(page)).to_have_text(["K-1", "K-11"])
+
+
+def test_each_of_thirty_owners_has_a_link(open_page):
+    page = open_page(audit_rows(*(make_request(n, applied="unknown", owner=f"Team {n:02}") for n in range(30))))
+    expect(page.locator("[data-filter=owner]")).to_have_count(30)
+    page.get_by_role("link", name="Team 29").click()
+    expect(get_visible_keys(page)).to_have_text(["K-29"])
+
+
+def test_a_request_shows_one_label_one_step_and_its_note(open_page):
+    page = open_page(audit_rows(make_request(1, error="403", note="ask Billing"), make_request(2)))
+    stopped, retry = page.locator(".request summary").all_inner_texts()
+    assert all(text in stopped for text in ("Stopped", "ask Billing", "Remove the cause"))
+    assert not re.search("manual_stop|permanent_error|To resume|×", stopped + retry)
+    for summary in page.locator(".request summary").all():
+        summary.click()
+    for text in ("manual_stop · permanent_error", "To resume", "10 s × 2^0"):
+        expect(page.get_by_text(text)).to_be_visible()

@@ -10,20 +10,13 @@ from review_app import (
     apply_preview,
     audit_verdicts,
     click_button,
+    make_unknown,
     read_column,
+    record_key,
     save_workbook,
     submit_operation,
     wait_until_changed,
 )
-
-
-def make_unknown(number, **cells):
-    return make_request(number, **{"error": "timeout", "applied": "unknown"} | cells)
-
-
-def record_key(page, key, operation, **fields):
-    click_button(page, f"Record… {key}")
-    submit_operation(page, operation, **fields)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,29 +26,26 @@ from ..handover import build_handover_note, format_serve_command
 from ..summary import Summary
 from .listing import SORT_ORDERS, Item, Listing
 from .requests import ATTEMPT_COLUMNS, build_request_views, truncate_to_list
+from .unlisted import count_unlisted_requests
 
 ASSET_DIRECTORY = Path(__file__).parent / "assets"
 MAX_REQUESTS = 3_000
 MIN_PER_SECTION = 30
 MAX_PAGE_BYTES = 5_000_000
-MAX_OWNERS = 24
+MAX_OWNERS = 500
 
 
 class Facet(NamedTuple):
-    """One value of a filter. `mask` holds the requests that match it and every other active filter."""
+    """One value of a filter. Its figures cover the requests that match it and every other active filter."""
 
     value: str
     label: str
-    mask: Mask
-
-    @property
-    def request_count(self) -> int:
-        return int(np.count_nonzero(self.mask))
+    request_count: int
+    total: str = ""
 
 
-@cache
-def create_environment(lang: str, *directories: Path) -> Environment:
-    """Return an autoescaping template environment for `lang` that searches `directories` and the page's assets."""
+def create_environment(translate: Translator, *directories: Path) -> Environment:
+    """Return an autoescaping template environment that searches `directories` and the page's assets."""
     environment = Environment(
         loader=FileSystemLoader([*directories, ASSET_DIRECTORY]),
         autoescape=True,
@@ -57,7 +54,6 @@ def create_environment(lang: str, *directories: Path) -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: escape_control_characters(value) if type(value) is str else value,
     )
-    translate = Translator(lang)
     environment.filters |= {"number": "{:,}".format, "json": json.dumps}
     environment.globals |= {"translate": translate, "text": translate.texts, "slug": get_slug, "rules": RULES}
     environment.globals["attempt_headers"] = [
@@ -73,18 +69,21 @@ def render_page(summary: Summary) -> Iterator[bytes]:
     script = "".join((ASSET_DIRECTORY / name).read_text(encoding="utf-8") for name in ("common.js", "filter.js"))
     variables = build_page_variables(listing, {}) | {
         "serve_command": format_serve_command(summary),
-        "handover": Markup.escape(build_handover_note(summary, listing)),
+        "handover": Markup.escape(build_handover_note(summary)),
         "style": Markup(style),
         "script": Markup(script),
         "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
-    template, limit = create_environment(summary.translate.code).get_template("page.html"), MAX_REQUESTS
+    template, limit = create_environment(summary.translate).get_template("page.html"), MAX_REQUESTS
     while True:
         items = _select_items(listing, limit)
         listed_count = sum(len(item.requests) for section in items.values() for item in section)
         sections = build_section_views(listing, items, listing.match_filters({}), with_commands=True)
         page = template.render(
-            variables, sections=sections, unlisted=len(listing.queue.section) - listed_count
+            variables,
+            sections=sections,
+            unlisted=len(listing.queue.section) - listed_count,
+            unlisted_groups=count_unlisted_requests(listing, items, MAX_OWNERS),
         ).encode()
         if len(page) <= MAX_PAGE_BYTES or limit <= MIN_PER_SECTION:
             yield page
@@ -147,33 +146,62 @@ def build_page_variables(listing: Listing, filters: Mapping[str, str]) -> dict[s
     """Return the template variables of everything around the lists, with counts narrowed by `filters`."""
     summary, triage, findings = listing.summary, listing.summary.triage, listing.result.findings
     translate, masks = summary.translate, {name: listing.match_filter(name, value) for name, value in filters.items()}
-    owners = truncate_to_list(to_string_array([owner.name for owner in triage.owners[:MAX_OWNERS]]))
     verdicts = [get_slug(verdict) for verdict in triage.counts if verdict != Verdict.SUPERSEDED]
     changes = map(get_slug, tuple(Change)[1:] if triage.changes else ())
     labels = {
         "section": {name: translate(f"section.{name}") for name in map(get_slug, OPEN)},
-        "owner": {name: name[:60] or translate("summary.unowned") for name in owners},
         "verdict": {name: translate(f"verdict_glossed.{name}") for name in verdicts},
         "change": {name: translate(f"change.{name}") for name in changes},
         "rule": {rule: summary.get_rule_title(rule) for rule in findings.count_by_rule()},
     }
-    facets = {}
+
+    def match_other_filters(name: str) -> Mask:
+        others = (mask for other, mask in masks.items() if other != name)
+        return reduce(np.logical_and, others, listing.match_filters({}))
+
+    facets = {"owner": _list_owner_facets(listing, match_other_filters("owner"))}
     for name, values in labels.items():
-        others = np.logical_and.reduce([mask for other, mask in masks.items() if other != name])
-        facets[name] = [
-            Facet(value, text, listing.match_filter(name, value) & others) for value, text in values.items()
-        ]
+        others, facets[name] = match_other_filters(name), []
+        for value, label in values.items():
+            mask = listing.match_filter(name, value) & others
+            total = summary.format_total(mask) if name == "section" else ""
+            facets[name].append(Facet(value, label, int(np.count_nonzero(mask)), total))
     return {
         "summary": summary,
         "triage": triage,
         "filters": filters,
         "facets": facets,
+        "filter_names": [_describe_filter(listing, name, value) for name, value in filters.items()],
         "sort_orders": SORT_ORDERS,
         "urgent_total": summary.format_total(listing.queue.section <= Section.LOOK),
         "header_findings": summary.wording.describe_findings(np.flatnonzero(findings.row < 0)).to_pylist(),
         "vanished": truncate_to_list(triage.changes.lists[Change.VANISHED].keys[:200]) if triage.changes else [],
         "timeline": _build_timeline_view(summary),
     }
+
+
+def _list_owner_facets(listing: Listing, mask: Mask) -> list[Facet]:
+    """Count the open requests in `mask` by owner in one pass, since there may be `MAX_OWNERS` facets."""
+    summary, owners = listing.summary, listing.summary.triage.owners[:MAX_OWNERS]
+    codes = listing.result.history.last.owner[mask & (listing.queue.section != Section.FINISHED)].astype(int)
+    counts = np.bincount(codes + 1, minlength=max((owner.code for owner in owners), default=0) + 2)
+    names = truncate_to_list(to_string_array([owner.name for owner in owners]))
+    return [
+        Facet(name, name[:60] or summary.translate("summary.unowned"), int(counts[owner.code + 1]))
+        for owner, name in zip(owners, names, strict=True)
+    ]
+
+
+def _describe_filter(listing: Listing, name: str, value: str) -> str:
+    """Return the text that names the active filter `name` in the status line."""
+    translate = listing.summary.translate
+    if name == "incident" and value in listing.incident_ids:
+        index = listing.incident_ids.index(value)
+        causes = (texts[index].as_py() for texts in (listing.incident_errors, listing.incident_workflows))
+        value = " · ".join(filter(None, causes))
+    elif name not in ("owner", "q"):
+        value = translate.texts.get(f"rule.{value}.title" if name == "rule" else f"{name}.{value}", value)
+    return translate(f"page.filter.{name}", value=value or translate("summary.unowned") * (name == "owner"))
 
 
 def _build_timeline_view(summary: Summary) -> dict[str, Any] | None:

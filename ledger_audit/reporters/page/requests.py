@@ -4,14 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from ...model.enums import Verdict
+from ...model.enums import SENDS, Reason, Verdict, get_slug
 from ...model.rules import RULES
 from ...tables.arrays import Ints
 from ...tables.strings import Strings
 from ...triage.changes import Change
+from ...triage.queue import Section
+from ..display import find_notes
 from ..formatting import format_amounts, format_clock_times, format_slugs, truncate_texts
 from ..summary import Summary
 from .listing import MAX_TEXT_LENGTH, Listing
+from .wording import StepWording
 
 MAX_ATTEMPTS = 12
 MAX_FINDINGS = 6
@@ -27,7 +30,8 @@ ATTEMPT_COLUMNS = {
 
 def build_request_views(listing: Listing, requests: Ints, with_commands: bool = False) -> list[dict[str, Any]]:
     """Return the template variables of each of `requests`."""
-    summary, result, wording = listing.summary, listing.result, listing.summary.wording
+    summary, result = listing.summary, listing.result
+    wording = StepWording(summary.triage, summary.translate)
     ledger, last, decisions, changes = result.ledger, result.history.last, result.decisions, summary.triage.changes
     rows = result.history.verdict_row[requests]
     display_columns = {
@@ -42,13 +46,16 @@ def build_request_views(listing: Listing, requests: Ints, with_commands: bool = 
         "key": result.get_keys(requests).to_pylist(),
         "verdict": format_slugs(Verdict, decisions.verdict[requests]).to_pylist(),
         "reason": wording.describe_reasons(requests).to_pylist(),
-        "action": wording.describe_actions(requests).to_pylist(),
+        "reason_code": format_slugs(Reason, decisions.reason[requests]).to_pylist(),
+        "label": _list_labels(listing, requests),
+        "steps": wording.list_steps(requests),
+        "backoff": wording.describe_backoff(requests).to_pylist(),
         "commands": summary.get_commands(requests).to_pylist() if with_commands else [""] * len(requests),
         "facts": wording.describe_facts(requests).to_pylist(),
         "owner": truncate_to_list(ledger.get_labels("owner", last.owner[requests])),
         "workflow": truncate_to_list(ledger.get_labels("workflow", last.workflow[requests])),
         "amount": format_amounts(last.amount[requests]).to_pylist(),
-        "note": truncate_to_list(summary.get_notes(requests)),
+        "note": truncate_to_list(find_notes(result, requests, listing.queue.section[requests] != Section.FINISHED)),
         "display": [{header: texts[i] for header, texts in display_columns.items()} for i in range(len(requests))],
         "change": format_slugs(Change, changes.of_request[requests]).to_pylist() if changes else [""] * len(requests),
         "is_due": decisions.is_due[requests].tolist(),
@@ -59,6 +66,19 @@ def build_request_views(listing: Listing, requests: Ints, with_commands: bool = 
         "findings": _list_findings(summary, requests),
     }
     return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def _list_labels(listing: Listing, requests: Ints) -> list[str]:
+    """Return the key under `[page.label]` of each request: its verdict, unless that would misstate what to do."""
+    decisions = listing.result.decisions
+    verdicts = decisions.verdict[requests]
+    conditions = {
+        "duplicate": listing.queue.section[requests] == Section.TWICE,
+        "running": decisions.reason[requests] == Reason.RUNNING,
+        "invalid": np.isin(verdicts, SENDS) & ~decisions.is_sendable[requests],
+    }
+    slugs = np.array(list(map(get_slug, Verdict)))[verdicts]
+    return list(np.select(list(conditions.values()), list(conditions), slugs).tolist())
 
 
 def truncate_to_list(texts: Strings) -> list[str]:

@@ -3,6 +3,8 @@
 const selectAll = (selector, root = document) => [...root.querySelectorAll(selector)];
 const getElement = (id) => document.getElementById(id);
 const formatNumber = (value) => value.toLocaleString("en", { maximumFractionDigits: 6 });
+const fillTemplate = (template, values) =>
+  template.replace(/\{(\w+)\}/g, (_, name) => (typeof values[name] === "number" ? formatNumber(values[name]) : values[name]));
 let toastTimer;
 
 // `caveat` states what `text` omits. Without the clipboard API, `text` is shown selected in a dialog.
@@ -23,7 +25,7 @@ async function copyText(text, confirmation = getElement("toast").dataset.copied,
 }
 
 function copyKeys(keys, caveat) {
-  const confirmation = getElement("copy-keys").dataset.copied.replace("{count}", formatNumber(keys.length));
+  const confirmation = fillTemplate(getElement("copy-keys").dataset.copied, { count: keys.length });
   return copyText(keys.join("\n"), confirmation, caveat);
 }
 

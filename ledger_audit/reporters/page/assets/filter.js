@@ -7,6 +7,7 @@ const requests = selectAll(".request").map((node, urgency) => ({
   ...node.dataset,
   node,
   urgency,
+  count: 1,
   section: node.closest(".section").dataset.section,
   incident: node.closest(".incident")?.dataset.incident,
   key: getText(node, ".key"),
@@ -15,8 +16,10 @@ const requests = selectAll(".request").map((node, urgency) => ({
   searchText: [...selectAll("summary > *, td", node), node.closest(".incident")?.querySelector("h3")]
     .map((part) => part?.textContent).join(" ").normalize().toLowerCase(),
 }));
-// The unfiltered figures also cover the requests that are not listed.
+// Each stands for `count` requests that have the same filter values and are not listed. A search cannot match them.
+const unlistedGroups = JSON.parse(getElement("unlisted-groups").textContent);
 const initialFigures = new Map(selectAll("[data-count], [data-total]").map((node) => [node, node.textContent]));
+const countRequests = (members) => members.reduce((sum, { count }) => sum + count, 0);
 
 const collator = new Intl.Collator(document.documentElement.lang, { numeric: true });
 const COMPARATORS = new Map([
@@ -51,9 +54,33 @@ function sortRequests(order) {
 
 function showFigures(element, matches) {
   const amounts = matches.filter(({ amount }) => amount).map(({ amount }) => Number(amount));
-  element.querySelector("[data-count]").textContent = formatNumber(matches.length);
+  element.querySelector("[data-count]").textContent = formatNumber(countRequests(matches));
   const total = element.querySelector("[data-total]");
   if (total) total.textContent = amounts.length ? formatNumber(amounts.reduce((a, b) => a + b)) : "";
+}
+
+function showListedCount(element, members) {
+  const [count, listed] = [countRequests(members), members.filter(({ node }) => node).length];
+  element.textContent = fillTemplate(element.dataset.template, { count, listed });
+  element.hidden = listed === count;
+}
+
+function describeFilter(name, value) {
+  const element = selectAll(`[data-${name}]:not(.request), .line[data-filter=${name}]`)
+    .find(({ dataset }) => (dataset.value ?? dataset[name]) === value);
+  const template = getElement("filter-names").getAttribute(`data-name-${name}`);
+  return fillTemplate(template, { value: element ? getText(element, ".name") : value });
+}
+
+function showStatus(parameters, matches, outsideCount) {
+  const names = [...FILTERS, "q"].filter((name) => parameters.has(name));
+  getElement("filter-names").textContent = names.map((name) => describeFilter(name, parameters.get(name))).join(" · ");
+  for (const [id, count] of [["match-count", countRequests(matches)], ["outside", outsideCount]]) {
+    getElement(id).textContent = fillTemplate(getElement(id).dataset.template, { count });
+  }
+  showListedCount(getElement("listed-count"), matches);
+  getElement("outside").hidden = !outsideCount;
+  getElement("outside").href = `#${new URLSearchParams({ q: parameters.get("q") ?? "" })}`;
 }
 
 function applyFilters() {
@@ -65,7 +92,9 @@ function applyFilters() {
   const isFiltered = names.length + terms.length > 0;
   if (order !== currentOrder) sortRequests(order);
 
-  const found = requests.filter((request) => terms.every((term) => request.searchText.includes(term)));
+  const found = terms.length
+    ? requests.filter((request) => terms.every((term) => request.searchText.includes(term)))
+    : [...requests, ...unlistedGroups];
   const selectRequests = (ignoredName) =>
     found.filter((request) => names.every((name) => name === ignoredName || matchesFilter(request, name, parameters.get(name))));
   const matches = selectRequests();
@@ -78,12 +107,15 @@ function applyFilters() {
       const members = groups.get(element.dataset[name]) ?? [];
       showFigures(element.querySelector("h2, h3"), members);
       element.hidden = !members.length;
+      const listedCount = element.querySelector(".listed-count");
+      if (listedCount) showListedCount(listedCount, isFiltered ? members : []);
       if (element.tagName === "DETAILS") element.open = isFiltered;
     }
   }
+  const candidates = new Map(FILTERS.map((name) => [name, selectRequests(name)]));
   for (const link of selectAll("[data-filter]:not(.expand)")) {
     const { filter, value } = link.dataset;
-    const members = selectRequests(filter).filter((request) => matchesFilter(request, filter, value));
+    const members = candidates.get(filter).filter((request) => matchesFilter(request, filter, value));
     showFigures(link, members);
     link.classList.toggle("zero", isFiltered ? !members.length : initialFigures.get(link.querySelector("[data-count]")) === "0");
     link.ariaCurrent = parameters.get(filter) === value ? "true" : null;
@@ -95,8 +127,7 @@ function applyFilters() {
   if (getElement("search").value !== query) getElement("search").value = query;
   getElement("sort").value = order;
   getElement("status").hidden = !isFiltered;
-  const label = getElement("status").firstElementChild;
-  label.textContent = label.dataset.template.replace("{count}", formatNumber(matches.length));
+  showStatus(parameters, matches, terms.length ? found.length - matches.length : 0);
 }
 
 function copyMatchingKeys() {
