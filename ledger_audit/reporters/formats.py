@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,8 @@ def get_formatter(name: str) -> Formatter:
             from .workbook.report import render_workbook as formatter
         case "html":
             from .page.rendering import render_page as formatter
+        case "period":
+            from .period.html import render_period_page as formatter
         case "markdown":
             from .handover import render_handover as formatter
         case "csv":
@@ -66,6 +69,8 @@ def write_reports(summary: Summary, paths: Iterable[Path], inputs: Iterable[Path
             raise LedgerError("unknown_extension", name=path, extensions=" ".join(FORMAT_BY_EXTENSION))
         check_output_path(path, inputs, force)
     sources = [path for path in inputs if path.suffix != ".toml"]  # a policy's permissions do not apply to the data
+    has_period = any(map(isfinite, summary.triage.period))
     for path in paths:
-        chunks = get_formatter(FORMAT_BY_EXTENSION[path.suffix.lower()])(summary)
+        name = FORMAT_BY_EXTENSION[path.suffix.lower()]
+        chunks = get_formatter("period" if name == "html" and has_period else name)(summary)
         write_file_atomically(path, chunks, True, partial(check_output_path, path, inputs, force), sources)

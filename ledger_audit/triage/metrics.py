@@ -8,6 +8,8 @@ from ..engine.result import AuditResult
 from ..model.enums import STOPS, Error, Verdict
 from ..tables.arrays import Floats, Ints, Mask, is_filled, is_in
 
+type Period = tuple[float, float]
+
 ALL_TIME = (-np.inf, np.inf)
 
 
@@ -28,7 +30,7 @@ class Success(NamedTuple):
 
 
 class Metrics(NamedTuple):
-    period: tuple[float, float]
+    period: Period
     success_rate: Ratio
     first_try_success_rate: Ratio
     errors_by_class: dict[Error, Ratio] | None
@@ -45,10 +47,14 @@ class WaitingRequests(NamedTuple):
     requests: Ints
     ages: Floats  # in seconds; NaN if the request has no time
 
+    def select_older(self, min_age_s: float) -> Ints:
+        """Return the requests that have waited at least `min_age_s`. One of unknown age may have."""
+        return self.requests[~(self.ages < min_age_s)]
+
 
 def find_waiting_requests(result: AuditResult) -> dict[str, WaitingRequests]:
     """Return the requests of each `--fail-on` condition, with the time since their last activity or due time."""
-    verdict, due_at, active_at = result.decisions.verdict, result.decisions.next_run_at, _get_activity_times(result)
+    verdict, due_at, active_at = result.decisions.verdict, result.decisions.next_run_at, get_activity_times(result)
     # An assumed backoff is no schedule that a retry could miss.
     has_schedule = is_filled(result.history.last.next_run_at) | ~result.settings.get_values("backoff.assumed")
     conditions = {
@@ -62,11 +68,11 @@ def find_waiting_requests(result: AuditResult) -> dict[str, WaitingRequests]:
     }
 
 
-def compute_metrics(result: AuditResult, period: tuple[float, float] = ALL_TIME) -> Metrics:
+def compute_metrics(result: AuditResult, period: Period = ALL_TIME) -> Metrics:
     """Return the metrics of the requests whose last activity is in `period`, and of the errors that are."""
     ledger, history, decisions = result.ledger, result.history, result.decisions
     verdict, last = decisions.verdict, history.last
-    is_counted = _is_in_period(_get_activity_times(result), period)
+    is_counted = is_in_period(get_activity_times(result), period)
     is_done = is_counted & (verdict == Verdict.DONE)
     was_attempted = is_done | is_counted & (verdict != Verdict.INVALID) & (decisions.attempts_used >= 1)
     is_first_try = is_done & (decisions.attempts_used == 1) & ~history.requests.max(history.is_restart)
@@ -92,19 +98,19 @@ def compute_metrics(result: AuditResult, period: tuple[float, float] = ALL_TIME)
     )
 
 
-def _get_activity_times(result: AuditResult) -> Floats:
+def get_activity_times(result: AuditResult) -> Floats:
     """Return the time of each request's latest result or start."""
     cells = result.ledger.cells
     return result.history.reduce_rows(np.fmax, np.fmax(cells.result_at, cells.first_sent_at))
 
 
-def _is_in_period(times: Floats, period: tuple[float, float]) -> Mask:
+def is_in_period(times: Floats, period: Period) -> Mask:
     return np.ones(len(times), bool) if period == ALL_TIME else (period[0] <= times) & (times < period[1])
 
 
-def _count_errors(result: AuditResult, period: tuple[float, float]) -> dict[Error, Ratio]:
+def _count_errors(result: AuditResult, period: Period) -> dict[Error, Ratio]:
     records = result.history.records  # a start row, its result and its verifications count once
-    errors = records.error[_is_in_period(records.result_at, period)]
+    errors = records.error[is_in_period(records.result_at, period)]
     counts = np.bincount(np.maximum(errors, Error.NONE), minlength=len(Error))
     return {error: Ratio(int(counts[error]), len(errors)) for error in Error if error > Error.SUCCESS and counts[error]}
 
