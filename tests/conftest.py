@@ -1,4 +1,5 @@
 import json
+from fnmatch import fnmatch
 from typing import NamedTuple
 
 import pytest
@@ -10,6 +11,33 @@ from ledger_audit.cli import main
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")
+
+SLOW_FIXTURES = {"browser", "postgres_server"}
+SLOW_PARAMETERS = ("postgres", "postgresql")  # with these, a fixture requests the server at run time
+SLOW_TEST_IDS = (
+    "simulation/*",
+    "test_docs.py::*",
+    "*/test_faults.py::*",
+    "journal/test_samples.py::*",
+    "cli/test_run.py::*",
+)
+
+
+def is_slow(item):
+    """Return whether `item` drives Chromium, PostgreSQL or LibreOffice, or matches one of `SLOW_TEST_IDS`."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    return (
+        not SLOW_FIXTURES.isdisjoint(item.fixturenames)
+        or any(isinstance(value, str) and value in SLOW_PARAMETERS for value in parameters)
+        or any("libreoffice" in name for name in item.function.__code__.co_names)  # it calls such a helper
+        or any(fnmatch(item.nodeid, f"tests/{pattern}") for pattern in SLOW_TEST_IDS)
+    )
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` deselects
+def pytest_collection_modifyitems(items):
+    for item in filter(is_slow, items):
+        item.add_marker(pytest.mark.slow)
 
 
 class Run(NamedTuple):
@@ -27,6 +55,8 @@ def _use_temporary_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LC_ALL", "C.UTF-8")
     monkeypatch.setenv("LEDGER_AUDIT_DEBUG", "1")
+    for name in ("LEDGER_AUDIT_JOURNAL", "LEDGER_AUDIT_NOTIFY"):  # a developer's own must receive nothing
+        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture
