@@ -1,6 +1,7 @@
 """The two independent properties of an error: its class, and whether it proves that the attempt was not applied."""
 
 import re
+from functools import partial
 from http import HTTPStatus
 
 import numpy as np
@@ -11,6 +12,7 @@ from ..model.enums import DEFINITE_CLASSES, NULL, UNPARSEABLE, Error
 from ..tables.arrays import Ints, Mask, is_in, select_first_match
 from ..tables.cells import ErrorProof
 from ..tables.strings import Strings, match_pattern, normalize_case, replace_where
+from .error_patterns import IRRELEVANT, IRRELEVANT_REPLACEMENT, expand_spaces, list_class_patterns
 from .error_words import (
     ATOMIC_EXCLUSIONS,
     CLASS_PHRASES,
@@ -19,21 +21,8 @@ from .error_words import (
     KOREAN_ERROR_WORDS,
     RETRY_ADVICE,
     SECOND_CLAUSE,
-    STATUSES,
-    WEAK_TRANSIENT_PHRASES,
 )
 from .words import UNKNOWN_WORD, look_up_words, match_cell_errors
-
-_WHOLE_SUCCESS = r"^(http(/[\d.]+)?|status|code)?[ :=_]*(200|201|204)(\.0)?[ :(-]*(ok|created|no content|성공)?\)?$"
-_BEFORE_STATUS = (
-    r"(?:^[\[(]?|(?:\bhttp(?:/[\d.]+)?|status|code|코드|(?:http|client|server) ?error|error occurred|too many)"
-    r"""[\s:=_"'(\[-]*)"""
-)
-# "404 rows written" starts with a number, but not with a status.
-_QUANTITY = (
-    r"^\d+(?:[.,]\d*[1-9]\d*|\s*(?:(?:ms|s|secs?|seconds?|rows?|items?|records?|bytes?|of)\b|[초건개행]|[/-]\d))"
-)
-_IRRELEVANT = rf"{_QUANTITY}|[a-z]+://\S+|url: \S+|exit(ed with)? (code|status) \d+"
 
 _STATUS_PHRASES = [f"{s.value}[ :(-]*{re.escape(s.phrase.lower())}" for s in HTTPStatus if s.is_client_error]
 _STATUS_PHRASES += ["413[ :(-]*(payload|request entity) too large", "422[ :(-]*unprocessable entity"]  # before RFC 9110
@@ -64,18 +53,18 @@ def parse_errors(texts: Strings, policy_words: dict[str, int]) -> tuple[Ints, In
 
 def match_partial_work(texts: Strings) -> Mask:
     """Return which error texts report success, a part of the work or a duplicate."""
-    return match_pattern(pc.utf8_lower(texts), _expand_spaces(ATOMIC_EXCLUSIONS))
+    return match_pattern(pc.utf8_lower(texts), expand_spaces(ATOMIC_EXCLUSIONS))
 
 
 def _match_second_clauses(texts: Strings, policy_words: dict[str, int]) -> Mask:
     """Return which lower-case texts state more than one error."""
     has_clause = match_pattern(texts, SECOND_CLAUSE)
-    without_advice = pc.replace_substring_regex(texts.filter(has_clause), _expand_spaces(RETRY_ADVICE), "")
+    without_advice = pc.replace_substring_regex(texts.filter(has_clause), expand_spaces(RETRY_ADVICE), "")
     has_clause[has_clause] = match_pattern(without_advice, SECOND_CLAUSE)
     declared = [word for word in map(str.lower, policy_words) if re.fullmatch("[가-힣][가-힣 ]*", word)]
     words = "|".join([*declared, *(CLASS_PHRASES[error] for error in DEFINITE_CLASSES), KOREAN_ERROR_WORDS])
     is_korean = match_pattern(texts, "[가-힣]")
-    is_single = match_pattern(texts.filter(is_korean), _expand_spaces(f"^([^가-힣]|({words})({KOREAN_ENDINGS})?)*$"))
+    is_single = match_pattern(texts.filter(is_korean), expand_spaces(f"^([^가-힣]|({words})({KOREAN_ENDINGS})?)*$"))
     has_clause[is_korean] |= ~is_single
     return has_clause
 
@@ -87,33 +76,7 @@ def override_errors(classes: Ints, proofs: Ints, overrides: Ints) -> tuple[Ints,
 
 
 def _classify_messages(texts: Strings, policy_words: dict[str, int]) -> Ints:
-    has_noise = match_pattern(texts, _IRRELEVANT)
-    texts = replace_where(texts, has_noise, lambda noisy: pc.replace_substring_regex(noisy, _IRRELEVANT, "_ "))
-    cases: list[tuple[Mask, int]] = [(match_pattern(texts, _WHOLE_SUCCESS), Error.SUCCESS)]
-    for error, phrases in CLASS_PHRASES.items():
-        patterns = [_expand_spaces(phrases)]
-        if error in STATUSES:
-            patterns.append(_build_status_pattern(STATUSES[error]))
-        patterns += [_build_word_pattern(word) for word, code in policy_words.items() if code == error and word.strip()]
-        cases.append((match_pattern(texts, "|".join(patterns)), error))
-        if error == Error.CAPACITY:  # "Out of host capacity" arrives with status 500
-            internal = _expand_spaces("internal (server )?(error|failure)|서버 (오류|에러)")
-            cases.append((match_pattern(texts, f"{_build_status_pattern('500')}|{internal}"), Error.TRANSIENT))
-    cases.append((match_pattern(texts, _expand_spaces(WEAK_TRANSIENT_PHRASES)), Error.TRANSIENT))
+    remove_noise = partial(pc.replace_substring_regex, pattern=IRRELEVANT, replacement=IRRELEVANT_REPLACEMENT)
+    texts = replace_where(texts, match_pattern(texts, IRRELEVANT), remove_noise)
+    cases = [(match_pattern(texts, pattern), error) for pattern, error in list_class_patterns(policy_words)]
     return select_first_match(cases, Error.OTHER)
-
-
-def _expand_spaces(phrases: str) -> str:
-    return phrases.replace(" ", r"[\s_-]*")
-
-
-def _build_status_pattern(statuses: str) -> str:
-    return rf"{_BEFORE_STATUS}(?:{statuses})\b"
-
-
-def _build_word_pattern(word: str) -> str:
-    word = word.strip().lower()
-    if word.isdigit() and len(word) == 3:
-        return _build_status_pattern(word)
-    letters = r"[\s_-]*".join(re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", part) for part in re.split(r"[\s_-]+", word))
-    return rf"(?:^|[^a-z0-9]){letters}(?:$|[^a-z0-9])"

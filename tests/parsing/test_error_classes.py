@@ -10,10 +10,15 @@ import urllib.error
 
 import botocore.exceptions
 import httpx
+import pyarrow as pa
 import pytest
 import requests
 import urllib3.exceptions
 from ledgers import CASES, audit_rows, get_verdicts, make_request, make_row
+
+from ledger_audit.model.enums import Error
+from ledger_audit.parsing.error_classes import parse_errors
+from ledger_audit.parsing.error_patterns import classify_error
 
 URL = "https://example.com/v1/items/404?code=403"
 
@@ -127,6 +132,14 @@ def test_real_messages_are_classified_and_never_wrongly_definite():
 )
 def test_only_a_status_or_a_ledger_word_is_definite(expected, texts):
     assert get_error_verdicts(texts) == dict.fromkeys(texts, expected)
+
+
+def test_one_text_gets_the_same_class_as_in_a_column():
+    with (CASES / "errors.csv").open(encoding="utf-8") as file:
+        texts = [case["text"] for case in csv.DictReader(file)]
+    texts += ["", "없음", "200 OK", "402", "４２９", "404 rows written", "E42 on page 2", "HTTP 409", "점검 중"]
+    words = {"E42": Error.THROTTLED, "409": Error.TRANSIENT}
+    assert [classify_error(text, words) for text in texts] == parse_errors(pa.array(texts), words)[0].tolist()
 
 
 def test_a_policy_word_is_definite_only_as_the_whole_cell():
