@@ -14,6 +14,7 @@ from ..model.recordings import PLACEHOLDER
 from ..model.shell import quote_command
 from ..storage.urls import redact_location
 from ..tables.arrays import Ints, Mask, is_filled
+from ..tables.exports import is_export
 from ..tables.ledger import Ledger
 
 _REPEATED_OPTIONS = ("policy", "sheet", "encoding", "date_order", "decimal", "query", "timezone", "since", "journal")
@@ -50,7 +51,7 @@ def get_ledger_arguments(options: AuditOptions) -> list[str]:
 
 def flag_export_sources(ledger: Ledger) -> Mask:
     """Return per source whether it is a database or a scheduler's export, whose cells only that system can change."""
-    return np.array([source.table.kind == "database" or "state" in source.policy.columns for source in ledger.sources])
+    return np.array([is_export(source) for source in ledger.sources])
 
 
 def _list_option_sets(action: Action) -> list[list[str]]:
@@ -92,7 +93,7 @@ def format_record_commands(result: AuditResult, requests: Ints, ledger_arguments
     is_proven &= ~np.isin(decisions.reason[requests], (Reason.CLOSED, Reason.DONE_EARLIER, Reason.MISSING_RECEIPT))
     add_commands(np.flatnonzero(is_proven), receipt_options)
     is_expired = last.deadline[requests] < result.now
-    is_export = flag_export_sources(result.ledger)
+    is_export_source = flag_export_sources(result.ledger)
     is_contradicted = np.isin(decisions.reason[requests], (Reason.SUCCESS_NOT_SEEN, Reason.DONE_EARLIER))
     for action, indices, rows in result.get_actions(requests):
         for options in _list_option_sets(action):
@@ -104,7 +105,7 @@ def format_record_commands(result: AuditResult, requests: Ints, ledger_arguments
             elif options == ["--applied", "no"]:  # it cannot settle a request that returned success
                 add_commands(indices[~is_contradicted[indices]], options)
             elif options == ["--fix-schedule"]:
-                is_external = is_export[result.ledger.get_source_indices(rows)] & (action.code == "cancel")
+                is_external = is_export_source[result.ledger.get_source_indices(rows)] & (action.code == "cancel")
                 add_commands(indices[(outcome[indices] == recorded[indices]) & ~is_external], options)
             else:
                 add_commands(indices, options)

@@ -86,3 +86,10 @@ def test_the_arguments_repeat_how_the_ledger_was_read_without_passwords():
     expected = "a.csv --source b.csv --policy aws --sheet 9월 --journal postgresql://ops@db/j"
     assert " ".join(get_ledger_arguments(options)) == expected
     assert get_ledger_arguments(AuditOptions(["-"])) == []
+
+
+def test_a_sheet_with_a_mapped_state_column_can_have_its_schedule_cancelled():
+    path = save_file(to_csv(make_row(error="timeout", applied="", next_wait_s=10, phase="retry")))
+    checked = audit(path, policy=save_file('[columns]\nstate = "phase"\n', "team.toml"))
+    (commands,) = format_record_commands(checked.result, np.array([0]), get_ledger_arguments(checked.inputs.options))
+    assert "--fix-schedule" in commands[0]
