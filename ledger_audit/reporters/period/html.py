@@ -28,11 +28,11 @@ def render_period_page(summary: Summary) -> Iterator[bytes]:
 
 
 def _render_template(name: str, summary: Summary, review: Review, **variables: object) -> str:
-    template = create_environment(summary.translate.code, STYLE_PATH.parent).get_template(name)
+    template = create_environment(summary.translate, STYLE_PATH.parent).get_template(name)
     return template.render(variables, review=review, format_value=format_value, get_axis_maximum=_get_axis_maximum)
 
 
 def _get_axis_maximum(peak: int) -> int:
     """Return a round, even number that is at least `peak`."""
-    unit = 10 ** int(math.log10(max(peak, 1)))
+    unit: int = 10 ** int(math.log10(max(peak, 1)))
     return next(unit * factor for factor in (1, 2, 3, 4, 6, 8, 10) if unit * factor >= peak and unit * factor % 2 == 0)

@@ -70,7 +70,7 @@ def _describe_resolution(summary: Summary, period: Period, recorded_at: dict[str
     for section in OPEN:
         if len(requests := np.flatnonzero(is_open & (sections == section))):
             age_s = result.now - np.fmin.reduce(started_at[requests])
-            age = "" if math.isnan(age_s) else format_duration(translate, max(age_s, 0))
+            age = "" if math.isnan(age_s) else format_duration(translate, max(float(age_s), 0))
             rows.append([translate(f"section.{get_slug(section)}"), len(requests), age, summary.sum_amounts(requests)])
     if rows:
         headers = ["period.resolution.open", "period.resolution.requests", "period.resolution.oldest", "head.amount"]

@@ -50,7 +50,7 @@ def build_period_sheet(summary: Summary) -> Sheet:
     for question in review.questions.values():
         block_starts.append(len(rows))
         add_row([(question.title, _HEADING_STYLE)], True, 32)
-        for chart, (left, right) in zip(question.charts, ("AC", "DF"), strict=False):
+        for chart, (left, right) in zip(question.charts, (("A", "C"), ("D", "F")), strict=False):
             anchored_charts.append((chart, f"{left}{len(rows) + 1}:{right}{len(rows) + _CHART_ROW_COUNT}"))
         rows += [Row([], _LINE_HEIGHT)] * (_CHART_ROW_COUNT * bool(question.charts))
         for table in question.tables:
