@@ -1,18 +1,15 @@
-"""What calamine does not expose: a sheet's extent before loading, unsaved formulas, number formats and merges."""
+"""What calamine does not expose: a sheet's extent before loading, unsaved formulas, formats, merges and comments."""
 
-import html
 import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from typing import Any, ClassVar
-from xml.etree.ElementTree import fromstring, iterparse
+from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile
 
 from ..errors import LedgerError
-from ..model.columns import get_column_letter
-from ..tables.strings import contains_pattern
+from ..xlsx.scanning import Comment, SheetScanner
 from .grid import CellRange
 
 MAX_UNPACKED_BYTES = 4_000_000_000
@@ -21,12 +18,13 @@ MIN_LARGE_FILE_BYTES = 4_000_000  # a smaller xlsx has its extent checked before
 _UNCHECKED_BYTES = 100_000_000
 _UNCHECKED_CELLS = 30_000_000  # a sheet loads as a rectangle; a larger one must be mostly filled
 
-# Past column Z or row 1,099,999. Any nearer cell is within _UNCHECKED_CELLS.
-_DISTANT_CELL = r'c r="[A-Z](?:[A-Z]+\d+|(?:1[1-9]|[2-9]\d|\d{3,})\d{5})"[^>/]*>'
 # A number format that turns a number into an ID: 000 or "R-"0, but not 0.00, #,##0 or 0"회".
 _ID_TOKEN = r'"([^"]*)"|\\(.)|_.|([-0])'
 _ID_FORMAT = re.compile(rf'(?=["\\].*0|.*00)(?:{_ID_TOKEN})+')
 _CLOCK_FORMAT = re.compile(r"(?i).*h.*m.*")
+_STRUCK_ODS_STYLE = re.compile(
+    rb'(?s)<style:style style:name="([^"]+)"(?:(?!<style:style).)*?text-line-through-style="(?!none)'
+)
 _TABLE, _OFFICE = (f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office"))
 
 
@@ -52,6 +50,8 @@ class SheetMetadata:
         self.byte_count = len(data)  # of the sheet, decompressed
         self.merged_ranges: list[CellRange] = []
         self.unsaved_formulas: list[tuple[int, int, str]] = []  # the row, column and text of each with no result
+        self.struck_cells: set[tuple[int, int]] = set()
+        self.comments: dict[tuple[int, int], Comment] = {}
 
     def check_extent(self, row_count: int, column_count: int) -> None:
         """Raise `LedgerError` if the sheet's range is far larger than its content."""
@@ -111,6 +111,14 @@ class _XlsMetadata(SheetMetadata):
             )
             self.sheet = self.book.sheet_by_name(sheet)
             self.is_1904 = bool(self.book.datemode)
+            self.comments = {position: Comment(note.text) for position, note in self.sheet.cell_note_map.items()}
+            styles = {style.xf_index for style in self.book.xf_list if self.book.font_list[style.font_index].struck_out}
+            self.struck_cells = {
+                (row, column)
+                for row in range(self.sheet.nrows if styles else 0)
+                for column, cell in enumerate(self.sheet.row(row))
+                if cell.xf_index in styles and cell.value != ""
+            }
 
     def has_formats(self) -> bool:
         return hasattr(self, "sheet")
@@ -124,66 +132,23 @@ class _XlsMetadata(SheetMetadata):
 
 
 class _XlsxMetadata(SheetMetadata):
-    """Scans the sheet's XML. A second pass with openpyxl takes 12 times as long as calamine, and wolfxl 1.5 times."""
-
     kind, has_merged_ranges = "xlsx", True
 
     def __init__(self, data: bytes, sheet: str) -> None:
         super().__init__(data, sheet)
-        archive = ZipFile(io.BytesIO(data))
-        book, relations = (fromstring(archive.read(f"xl/{n}")) for n in ("workbook.xml", "_rels/workbook.xml.rels"))
-        element = next(element for element in book.iterfind(".//{*}sheet") if element.get("name") == sheet)
-        relation_id = next(value for key, value in element.items() if key.endswith("}id"))
-        target = next(relation.attrib["Target"] for relation in relations if relation.get("Id") == relation_id)
-        self.archive, self.xml = archive, archive.read("xl/" + target.lstrip("/").removeprefix("xl/"))
-        flags = {key for element in book for key, value in element.items() if value in ("1", "true")}
-        self.byte_count, self.is_1904 = len(self.xml), "date1904" in flags
-        if len(data) < MIN_LARGE_FILE_BYTES and contains_pattern(self.xml, _DISTANT_CELL):
-            cells = re.findall(rb'c r="([A-Z]{1,3})(\d+)"[^>/]*>', self.xml)
-            column_count = max(map(_get_column_number, {letters for letters, _ in cells}), default=0)
-            self.check_extent(max((int(row) for _, row in cells), default=0), column_count)
-        # Libraries that cannot calculate set fullCalcOnLoad, and save 0 as the result of every formula.
-        self.unsaved_formulas = list(self._find_unsaved_formulas("fullCalcOnLoad" in flags))
-        trailer = self.xml[max(0, self.xml.rfind(b"sheetData>")) :]
-        for first, last in re.findall(rb"""mergeCell\s+ref=["']([A-Z]+\d+):([A-Z]+\d+)""", trailer):
-            self.merged_ranges.append((_parse_address(first), _parse_address(last)))
+        self.scanner = scanner = SheetScanner(data, sheet)
+        self.byte_count, self.is_1904 = len(scanner.xml), scanner.package.has_flag("date1904")
+        if len(data) < MIN_LARGE_FILE_BYTES:
+            self.check_extent(*scanner.measure_distant_cells())  # any nearer cell is within _UNCHECKED_CELLS
+        self.unsaved_formulas = list(scanner.find_unsaved_formulas())
+        self.merged_ranges = scanner.find_merged_ranges()
+        self.struck_cells, self.comments = set(scanner.find_struck_cells()), scanner.read_comments()
 
     def has_formats(self) -> bool:
-        # The scan needs each cell's address before its style, which is how spreadsheets and libraries write them.
-        return not contains_pattern(self.xml, r'[<:]c(?: t="\w+")? s="[1-9]')
-
-    def _find_unsaved_formulas(self, is_uncalculated: bool) -> Iterator[tuple[int, int, str]]:
-        # The element's literal name, with the document's namespace prefix, lets `re` skip to each formula.
-        tag = b"".join(re.findall(rb"<(\w+:)worksheet", self.xml[:10_000])) + b"f"
-        result = rb"<[\w:]+\s*/>|<[\w:]+></[\w:]+>" + rb"|<[\w:]+>0</[\w:]+>" * is_uncalculated
-        pattern = rb"<%b(?:\s[^>]*)?(?:/>|>([^<]*)</%b>)\s*(?:%b)?\s*</[\w:]*c>" % (tag, tag, result)
-        for match in re.finditer(pattern, self.xml) if contains_pattern(self.xml, pattern.decode()) else ():
-            cell = self.xml[self.xml.rfind(b"<", 0, match.start()) : match.start()]
-            if b' t="' not in cell or b' t="n"' in cell:  # an empty result is valid in a cell of type text
-                address = cell.partition(b' r="')[2].partition(b'"')[0]
-                yield *_parse_address(address), "=" + html.unescape((match[1] or b"").decode())
+        return self.scanner.has_readable_formats()
 
     def get_number_formats(self, column: int, pattern: re.Pattern[str]) -> dict[int, str]:
-        if "xl/styles.xml" not in self.archive.namelist():
-            return {}
-        styles = fromstring(self.archive.read("xl/styles.xml"))
-        codes = {e.get("numFmtId"): e.get("formatCode", "") for e in styles.iterfind("{*}numFmts/*")}
-        codes = {key: code for key, code in ({"22": "m/d/yy h:mm"} | codes).items() if pattern.fullmatch(code)}
-        formats = {b"%d" % i: codes.get(e.get("numFmtId")) for i, e in enumerate(styles.iterfind("{*}cellXfs/*"))}
-        if not (indices := b"|".join(index for index, code in formats.items() if code)):
-            return {}
-        cells = re.findall(rb' r="%b(\d+)"[^>]*? s="(%b)"' % (get_column_letter(column).encode(), indices), self.xml)
-        return {int(row) - 1: formats[index] or "" for row, index in cells}
-
-
-def _parse_address(address: bytes) -> tuple[int, int]:
-    letters = address.rstrip(b"0123456789")
-    return int(address[len(letters) :]) - 1, _get_column_number(letters) - 1
-
-
-@cache
-def _get_column_number(letters: bytes) -> int:
-    return 26 * _get_column_number(letters[:-1]) + letters[-1] - ord("A") + 1 if letters else 0
+        return self.scanner.find_number_formats(column, pattern)
 
 
 class _OdsMetadata(SheetMetadata):
@@ -202,6 +167,13 @@ class _OdsMetadata(SheetMetadata):
         for row, column, cell in self._iterate_cells(b"table:formula"):
             if (formula := cell.get(f"{_TABLE}formula")) and not cell.get(f"{_OFFICE}value-type") and not len(cell):
                 self.unsaved_formulas.append((row, column, formula.removeprefix("of:")))
+        for row, column, cell in self._iterate_cells(b"<office:annotation"):
+            if paragraphs := cell.findall("{*}annotation/{*}p"):
+                self.comments[row, column] = Comment("\n".join("".join(line.itertext()) for line in paragraphs))
+        styles = set(map(bytes.decode, _STRUCK_ODS_STYLE.findall(self.xml[: self.xml.find(b"<office:body")])))
+        for row, column, cell in self._iterate_cells(b"line-through-style") if styles else ():
+            if len(cell) and cell.get(f"{_TABLE}style-name") in styles:
+                self.struck_cells.add((row, column))
 
     def has_formats(self) -> bool:
         return True

@@ -21,11 +21,13 @@ from ..tables.headers import Layout, get_column_indices
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import HEADER_SEARCH_ROWS, UNSAVED_FORMULA, RawTable, check_size
 from ..tables.strings import StringColumn
+from ..xlsx.markup import NOTE_AUTHOR
 from .grid import Grid, fill_merged_ranges, read_columns, read_header
 from .sheet_metadata import MIN_LARGE_FILE_BYTES, SheetMetadata, inspect_workbook
 
 _DAYS_FROM_1900_TO_1904 = 1462
 _MAX_EXAMPLE_CELLS = 100_000  # under a rejected header, cells serve only as examples when the user maps the columns
+_REPORT_AUTHORS = (NOTE_AUTHOR, "Author")  # of the notes that state findings; 0.2.0 wrote the second
 _REPORT_SHEETS = ("actions", "summary", "findings", "changes")
 
 
@@ -105,7 +107,27 @@ def _read_sheet(
         table.columns = read_columns(rows, table)
     elif sheet.height * len(table.headers) <= _MAX_EXAMPLE_CELLS:
         table.columns = read_columns(_load_rows(sheet, metadata), table)
+    if table.columns:
+        _add_annotations(table, metadata, "audit_verdict" in matcher.build_layout(table.headers))
     return table
+
+
+def _add_annotations(table: RawTable, metadata: SheetMetadata, is_report: bool) -> None:
+    """Copy the struck cells and comments below the header into `table`. Those of a merged cell apply to each row."""
+    last_rows = {first: last[0] for first, last in metadata.merged_ranges}
+
+    def list_cells(row: int, column: int) -> list[tuple[int, int]]:
+        rows = range(
+            row - table.header_row, min(last_rows.get((row, column), row) + 1 - table.header_row, table.height)
+        )
+        # A comment on an empty cell can be to the right of every value.
+        return [(index, min(column, len(table.columns) - 1)) for index in rows if row >= table.header_row]
+
+    table.struck_cells = {cell for position in metadata.struck_cells for cell in list_cells(*position)}
+    for position, (text, author) in sorted(metadata.comments.items()):
+        is_finding = is_report and author in _REPORT_AUTHORS
+        for cell in list_cells(*position) if text.strip() and not is_finding else ():
+            table.comments[cell] = f"{table.comments.get(cell, '')}\n{text}".strip()
 
 
 def _load_rows(sheet: CalamineSheet, metadata: SheetMetadata, limit: int | None = None) -> Grid:
@@ -147,5 +169,7 @@ def _append_rows(table: RawTable, continuation: RawTable) -> None:
         column: np.concatenate([t.unreliable_ids.get(column, np.zeros(t.height, bool)) for t in (table, continuation)])
         for column in table.unreliable_ids | continuation.unreliable_ids
     }
+    table.struck_cells |= {(row + table.height, column) for row, column in continuation.struck_cells}
+    table.comments |= {(row + table.height, column): text for (row, column), text in continuation.comments.items()}
     pairs = zip(table.columns, continuation.columns, strict=True)
     table.columns = [StringColumn.from_array(pa.chunked_array([a.take_rows(), b.take_rows()])) for a, b in pairs]

@@ -62,8 +62,8 @@ def write_file_atomically(
 ) -> None:
     """Write `chunks` to a temporary file, call `before_replace`, and rename the file to `path`.
 
-    `seal` marks it as an unmodified output. It keeps the permissions and owner of the file that it replaces, and grants
-    no access that one of `sources` denies.
+    `seal` marks it as an unmodified output. It keeps the permissions of the file that it replaces. Except on Windows,
+    it also keeps the owner, and grants no access that one of `sources` denies.
     """
     with _convert_os_errors(path):
         target, chunks = path.resolve(), iter(chunks)
@@ -86,11 +86,20 @@ def write_file_atomically(
                 with suppress(OSError):  # an unsealed file only needs --force next time
                     os.utime(temporary, ns=(time.time_ns(), int(time.time()) * 10**9 + _compute_seal(checksum) * 1000))
             try:
-                temporary.replace(target)
+                _replace_file(temporary, target)
             except PermissionError:
                 raise LedgerError("file_open") from None
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def _replace_file(temporary: Path, target: Path) -> None:
+    if sys.platform == "win32" and target.exists():
+        from .windows_replace import replace_keeping_acl
+
+        replace_keeping_acl(temporary, target)
+    else:
+        temporary.replace(target)
 
 
 def _lock_file(file: IO[bytes]) -> None:

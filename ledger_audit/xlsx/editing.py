@@ -1,150 +1,184 @@
-"""Edit cells of an xlsx or xlsm workbook. This is the only module that imports wolfxl."""
+"""Edit cells of an xlsx or xlsm workbook, and keep every other byte of its parts."""
 
-import io
 import re
-from contextlib import closing
-from datetime import datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, time, timedelta
 from xml.etree.ElementTree import fromstring
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
+from zipfile import BadZipFile
 
-from openpyxl.utils import get_column_letter, range_boundaries
-from openpyxl.utils.datetime import to_excel
-
+from ..model.columns import get_column_letter
 from ..tables.cell_writes import CellAddress, CellWrite, GridEdit, NotEditableError
-from .worksheet import SheetXml, contains_cell
+from .cell_formats import CellFormat
+from .markup import (
+    MAX_COLUMN_COUNT,
+    MAX_ROW_NUMBER,
+    CellRange,
+    compile_element,
+    find_merged_ranges,
+    get_attribute,
+    get_rich_text,
+    is_true,
+    parse_fragment,
+    set_attribute,
+)
+from .package import Package
+from .ranges import Growth, extend_filter_name, extend_sheet_ranges, extend_table, get_table_range
+from .rows import encode_cell
+from .sheets import MAX_CELL_LENGTH
+from .worksheet import Worksheet
 
-_ISO_WALL_CLOCK = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?")
-_NUMBER = re.compile(r"(0|[1-9]\d{0,8})(\.\d{0,5}[1-9])?")
+_DATE = re.compile(r"(19[7-9]|2\d\d)\d-\d\d-\d\d( \d\d:\d\d:\d\d)?")
+_CLOCK = re.compile(r"\d\d:\d\d:\d\d")
+_NUMBER = re.compile(r"(0|[1-9]\d{0,10})(\.\d{0,3}[1-9])?|(0|[1-9]\d{0,8})\.\d{0,5}[1-9]")  # at most 15 digits
 
 
 def edit_workbook(data: bytes, edit: GridEdit) -> tuple[bytes, list[CellWrite]]:
-    """Return `data` with `edit` applied, and the writes that were made. Raises `NotEditableError`.
-
-    wolfxl gets a copy with only the rows concerned, and only those rows and the sheet's tables are taken from its
-    output. Every other byte stays, and recording in 100,000 rows takes half the time.
-    """
+    """Return `data` with `edit` applied, and the writes that were made. Raises `NotEditableError`."""
     try:
-        import wolfxl
-    except ImportError:
-        raise NotEditableError("no_editor") from None
-    with ZipFile(io.BytesIO(data)) as package, TemporaryDirectory(prefix="ledger-audit-") as directory:
-        part_name = _find_sheet_part(package, str(edit.sheet))
-        sheet = SheetXml(package.read(part_name))
-        addresses = (a for write in edit.writes for a in (write.address, write.template, write.time_sample) if a)
-        excerpt = sheet.select_rows({edit.header_row, *(row_number for row_number, _ in addresses)})
-        source, output = Path(directory, "source.xlsx"), Path(directory, "output.xlsx")
-        source.write_bytes(_replace_parts(package, {part_name: excerpt.serialize()}, compresslevel=0))
-        try:
-            with closing(wolfxl.load_workbook(source, modify=True)) as workbook:  # keep_vba rewrites other parts
-                writes, styles = _write_cells(workbook[str(edit.sheet)], excerpt, edit)
-                workbook.save(output)
-            with ZipFile(output) as saved:
-                edited = SheetXml(saved.read(part_name))
-                parts = {name: saved.read(name) for name in package.namelist() if name.startswith("xl/tables/")}
-        except NotEditableError, OSError, MemoryError, KeyboardInterrupt:
-            raise
-        except BaseException as error:  # a Rust panic is not an Exception
-            raise NotEditableError("unverified") from error
-        if not writes:
-            return data, writes
-        if not excerpt.is_equal_except(edited, styles.keys()):
-            raise NotEditableError("unverified")
-        sheet.replace_rows(edited, {write.row_number for write in writes})
-        _continue_formats(sheet, edit, styles)
-        return _replace_parts(package, parts | {part_name: sheet.serialize()}, compresslevel=3), writes
+        editor = _SheetEditor(Package(data), edit)
+        writes = editor.select_writes()
+        return editor.apply_writes(writes) if writes else data, writes
+    except (BadZipFile, LookupError, SyntaxError, ValueError) as error:
+        raise NotEditableError("unverified") from error
 
 
-def _find_sheet_part(package: ZipFile, sheet_name: str) -> str:
-    book, relations = (fromstring(package.read(f"xl/{name}")) for name in ("workbook.xml", "_rels/workbook.xml.rels"))
-    element = next(element for element in book.iterfind(".//{*}sheet") if element.get("name") == sheet_name)
-    relation_id = next(value for key, value in element.items() if key.endswith("}id"))
-    target = next(relation.attrib["Target"] for relation in relations if relation.get("Id") == relation_id)
-    return "xl/" + target.lstrip("/").removeprefix("xl/")
+class _SheetEditor:
+    def __init__(self, package: Package, edit: GridEdit) -> None:
+        self.package, self.edit = package, edit
+        self.sheet_index, self.part = package.find_sheet(str(edit.sheet))
+        self.sheet = Worksheet(package.read_part(self.part))
+        self.epoch = datetime(1904, 1, 1) if package.has_flag("date1904") else datetime(1899, 12, 30)
 
+    def select_writes(self) -> list[CellWrite]:
+        """Return the writes, without optional ones that cannot be made. Raise `NotEditableError` for a required one."""
+        sheet, writes = self.sheet, []
+        addresses = [write.address for write in self.edit.writes]
+        merged = _select_covered(addresses, find_merged_ranges(sheet.tail))
+        in_arrays = _select_covered(addresses, sheet.array_ranges)
+        protections = compile_element("sheetProtection").findall(sheet.tail)
+        is_protected = any(is_true(get_attribute(protection, "sheet")) for protection in protections)
+        for write in self.edit.writes:
+            is_format_only = write.is_optional and not write.text and write.template is not None
+            if write.address in in_arrays or sheet.has_formula(write.address):
+                if not write.is_optional:
+                    raise NotEditableError("formula")
+            elif write.address in merged or (is_protected and self._get_format(write.address).is_locked):
+                if not is_format_only:
+                    raise NotEditableError("merged" if write.address in merged else "protected")
+            elif write.row_number > MAX_ROW_NUMBER or write.column_index >= MAX_COLUMN_COUNT:
+                raise NotEditableError("sheet_full")
+            elif len(write.text.encode("utf-16-le")) > 2 * MAX_CELL_LENGTH:
+                raise NotEditableError("too_long")
+            else:
+                writes.append(write)
+        return writes
 
-def _replace_parts(package: ZipFile, parts: dict[str, bytes], compresslevel: int) -> bytes:
-    content = io.BytesIO()
-    with ZipFile(content, "w") as output:
-        for member in package.infolist():
-            part = parts[member.filename] if member.filename in parts else package.read(member)
-            output.writestr(ZipInfo(member.filename, member.date_time), part, ZIP_DEFLATED, compresslevel)
-    return content.getvalue()
+    def apply_writes(self, writes: list[CellWrite]) -> bytes:
+        """Return the workbook with `writes` applied and its ranges extended to them."""
+        edit, sheet, package = self.edit, self.sheet, self.package
+        old = CellRange(edit.header_row, 0, edit.last_row, edit.column_count - 1)
+        bottom = max([old.bottom, *(write.row_number for write in writes if write.text)])
+        right = max([old.right, *(write.column_index for write in writes if write.text)])
+        growth = Growth(old, old._replace(bottom=bottom, right=right))
+        tables = {name: package.read_part(name) for name in package.find_parts(self.part, "table").values()}
+        table_ranges = {name: get_table_range(table) for name, table in tables.items()}
+        # A table cannot lose a column, and each of its columns needs a header.
+        header_rows = [cells._replace(bottom=cells.top) for cells in table_ranges.values()]
+        headers = _select_covered((write.address for write in writes), header_rows)
+        writes = [write for write in writes if write.text or write.address not in headers]
+        parts = {
+            name: extend_table(tables[name], growth, self._get_table_headers(cells, growth, writes))
+            for name, cells in table_ranges.items()
+            if cells.top == old.top and cells.left <= old.right
+        }
+        extended = [get_table_range(parts.get(name, table)) for name, table in tables.items()]
+        if any(first.overlaps_range(second) for i, first in enumerate(extended) for second in extended[:i]):
+            raise NotEditableError("table_column")
 
+        rows = defaultdict[int, dict[int, bytes]](dict)
+        for write in writes:
+            rows[write.row_number][write.column_index] = self._encode_write(write)
+        for number, cells in rows.items():
+            sheet.set_cells(number, cells)
+        for index in range(old.right + 1, right + 1):
+            sheet.widen_column(index)
+            sheet.continue_column(index, range(old.top, bottom + 1))
+        extend_sheet_ranges(sheet, growth)
+        workbook = extend_filter_name(package.read_part(package.workbook_part), self.sheet_index, growth)
+        if not package.has_flag("fullCalcOnLoad"):
+            workbook = _request_recalculation(workbook)
+        return package.replace_parts(parts | {self.part: sheet.serialize(), package.workbook_part: workbook})
 
-def _write_cells(sheet: Any, xml: SheetXml, edit: GridEdit) -> tuple[list[CellWrite], dict[CellAddress, int]]:
-    """Queue the writes in `sheet`, whose content is `xml`. Return those that were made, and each cell's style index."""
-    from wolfxl.styles.numbers import is_date_format
+    def _get_table_headers(self, table: CellRange, growth: Growth, writes: list[CellWrite]) -> dict[int, str]:
+        """Return the new and changed headers of `table`. It also takes in the columns between it and an added one."""
+        right = growth.new.right if growth.new.right > growth.old.right else table.right
+        written = {write.column_index: write.text for write in writes if write.row_number == table.top}
+        headers = {index: text for index, text in written.items() if table.left <= index <= max(right, table.right)}
+        between = (index for index in range(table.right + 1, right + 1) if index not in headers)
+        return headers | {index: self._read_text((table.top, index)) for index in between}
 
-    def get_cell(address: CellAddress) -> Any:
-        return sheet.cell(address[0], address[1] + 1)
+    def _read_text(self, address: CellAddress) -> str:
+        """Return the text at `address`, or "" if the cell holds a number or a formula."""
+        cell = parse_fragment(self.sheet.get_cell(address) or b"<c/>")
+        if cell.get("t") == "s":
+            return get_rich_text(fromstring(self.package.read_shared_strings())[int(cell.findtext("v", ""))])
+        return "".join(map(get_rich_text, cell.iterfind("is")))
 
-    def is_date_cell(address: CellAddress | None) -> bool:
-        return address is not None and is_date_format(get_cell(address).number_format or "")
+    def _get_format(self, address: CellAddress) -> CellFormat:
+        return self.package.cell_formats.get(self.sheet.get_style_id(address), CellFormat())
 
-    merged_ranges = list(map(str, sheet.merged_cells.ranges))
-    writes, styles = [], {}
-    for write in edit.writes:
-        cell, format_source = get_cell(write.address), write.template or write.address
-        if any(contains_cell(cells, write.address) for cells in merged_ranges):
-            raise NotEditableError("merged")
-        if sheet.protection.sheet and cell.protection.locked:
-            raise NotEditableError("protected")
-        if xml.has_formula(write.address):
-            if write.is_optional:
-                continue
-            raise NotEditableError("formula")
+    def _find_style_id(self, source: CellAddress, target: CellAddress) -> int:
+        """Return the style that `target` copies from `source`. Strikethrough marks a request, so no new row gets it."""
+        number, index = source
+        while number != target[0] and self._get_format((number, index)).is_struck:
+            number = number - 1 if number - 1 > self.edit.header_row else target[0]
+        return self.sheet.get_style_id((number, index))
 
-        value: str | float | None = write.text or None
+    def _encode_write(self, write: CellWrite) -> bytes:
+        source = write.template or write.address
+        value: str | float = write.text
         if write.value_type == "number" and _NUMBER.fullmatch(write.text):
-            value = float(write.text)
-        elif write.value_type == "time" and _ISO_WALL_CLOCK.fullmatch(write.text):
-            date_cell = next(filter(is_date_cell, (format_source, write.time_sample)), None)
-            if date_cell:
-                value = to_excel(datetime.fromisoformat(write.text), sheet.parent.epoch)  # type: ignore[no-untyped-call]
-                format_source = date_cell
-        cell.value = value
-        if isinstance(value, str):
-            cell.data_type = "s"  # or text that starts with = becomes a formula
-        writes.append(write)
-        styles[write.address] = xml.get_style(format_source)
-    _extend_tables(sheet, edit)
-    return writes, styles
+            cell_format = self._get_format(source)
+            if not (cell_format.has_date or cell_format.has_clock):  # or the number would be read as a time
+                value = float(write.text)
+        elif write.value_type == "time":
+            for address in filter(None, (source, write.address, write.time_sample)):
+                if (serial := self._convert_time(write.text, self._get_format(address))) is not None:
+                    value, source = serial, address
+                    break
+        reference = f"{get_column_letter(write.column_index)}{write.row_number}"
+        style_id = self._find_style_id(source, write.address)
+        return encode_cell(reference, value, style_id, self.sheet.prefix.decode()).encode()
+
+    def _convert_time(self, text: str, cell_format: CellFormat) -> float | None:
+        """Return the ISO date, time or both in `text` as a number of days, or None unless `cell_format` shows it."""
+        if _DATE.fullmatch(text) and cell_format.has_date:
+            moment = datetime.fromisoformat(text)
+        elif _CLOCK.fullmatch(text) and cell_format.has_clock and not (cell_format.has_date or cell_format.is_duration):
+            moment = datetime.combine(self.epoch, time.fromisoformat(text))
+        else:
+            return None
+        return (moment - self.epoch) / timedelta(days=1)
 
 
-def _extend_tables(sheet: Any, edit: GridEdit) -> None:
-    from wolfxl.worksheet.table import TableColumn
-
-    last_row = max(write.row_number for write in edit.writes)
-    headers = {write.column_index + 1: write.text for write in edit.writes if write.row_number == edit.header_row}
-    for table in sheet.tables.values():
-        bounds: tuple[Any, ...] = range_boundaries(table.ref)
-        left, top, right, bottom = bounds
-        if top != edit.header_row:
-            continue
-        if table.totalsRowCount and last_row >= bottom:
-            raise NotEditableError("totals_row")
-        for number in range(left, right + 1):
-            if headers.get(number) == "":  # a table cannot lose a column, and needs its header
-                sheet.cell(top, number).value = table.tableColumns[number - left].name
-        while headers.get(right + 1):
-            right += 1
-            identifier = max(column.id for column in table.tableColumns) + 1
-            table.tableColumns.append(TableColumn(id=identifier, name=headers[right]))
-        if bottom >= edit.last_row:
-            bottom = max(bottom, last_row)
-        table.ref = f"{get_column_letter(left)}{top}:{get_column_letter(right)}{bottom}"
+def _select_covered(addresses: Iterable[CellAddress], ranges: Iterable[CellRange]) -> set[CellAddress]:
+    """Return those of `addresses` that are within one of `ranges`."""
+    ordered, covered = sorted(addresses), set[CellAddress]()
+    for cells in ranges:
+        start, stop = bisect_left(ordered, (cells.top, cells.left)), bisect_right(ordered, (cells.bottom, cells.right))
+        covered.update(address for address in ordered[start:stop] if cells.contains_cell(*address))
+    return covered
 
 
-def _continue_formats(sheet: SheetXml, edit: GridEdit, styles: dict[CellAddress, int]) -> None:
-    for address, style in styles.items():
-        sheet.set_style(address, style)
-    last_row, last_column = map(max, zip(*styles, strict=True))
-    sheet.extend_used_range((last_row, last_column))
-    sheet.extend_ranges(edit.last_row, max(edit.last_row, last_row))
-    for column_index in range(edit.column_count, last_column + 1):
-        sheet.widen_column(column_index)
-        sheet.continue_column(column_index, range(edit.header_row, max(edit.last_row, last_row) + 1))
-        sheet.extend_filter(column_index, column_index + 1)
+def _request_recalculation(workbook: bytes) -> bytes:
+    """Reset `calcId`: on opening, Excel recalculates a workbook that an earlier version calculated.
+
+    Saved results stay, since the audit and file previews read them. `fullCalcOnLoad` would mark them as placeholders.
+    """
+
+    def reset_version(properties: re.Match[bytes]) -> bytes:
+        return set_attribute(properties[0], "calcId", 0) if get_attribute(properties[0], "calcId") else properties[0]
+
+    return compile_element("calcPr").sub(reset_version, workbook)

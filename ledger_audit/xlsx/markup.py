@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from typing import NamedTuple, Self
+from xml.etree.ElementTree import Element, fromstring
 
 from ..model.columns import get_column_letter
 
@@ -78,3 +79,56 @@ class CellRange(NamedTuple):
     def overlaps_range(self, other: CellRange) -> bool:
         has_common_row = self.top <= other.bottom and other.top <= self.bottom
         return has_common_row and self.left <= other.right and other.left <= self.right
+
+
+def is_true(value: str | None) -> bool:
+    return value in ("1", "true")
+
+
+def get_prefix(xml: bytes, tag: bytes) -> bytes:
+    """Return the namespace prefix, with its colon, of the first `tag` element in `xml`. Usually there is none."""
+    return match[1] if (match := re.search(rb"<(\w+:|)%b\b" % tag, xml)) else b""
+
+
+def get_attribute(element: bytes, name: str) -> str | None:
+    """Return the raw value of the attribute `name` in the start tag of `element`."""
+    match = _compile_attribute(name).match(element)
+    return match[3].decode() if match else None
+
+
+def set_attribute(element: bytes, name: str, value: object) -> bytes:
+    """Return `element` with the attribute `name` set to `value` in its start tag, or removed if `value` is None."""
+    attribute = b"" if value is None else f' {name}="{escape_text(str(value))}"'.encode()
+    if match := _compile_attribute(name).match(element):
+        return match[1] + attribute + element[match.end() :]
+    return re.sub(rb"^<[\w:]+", lambda tag: tag[0] + attribute, element)
+
+
+@cache
+def _compile_attribute(name: str) -> re.Pattern[bytes]:
+    others = rb"""(?:\s+[\w:.-]+\s*=\s*(?:"[^"]*"|'[^']*'))*?"""
+    return re.compile(rb"""(<[\w:]+%b)\s+%b\s*=\s*(["'])(.*?)\2""" % (others, name.encode()))
+
+
+@cache
+def compile_element(tag: str) -> re.Pattern[bytes]:
+    """Return a pattern for a whole `tag` element with any namespace prefix. The element must not contain itself."""
+    return re.compile(rb"(?s)<(?:\w+:)?%b(?=[\s/>])[^>]*?(?:/>|>.*?</(?:\w+:)?%b>)" % (tag.encode(), tag.encode()))
+
+
+def parse_fragment(xml: bytes) -> Element:
+    """Parse an element that was cut from a part, without its namespace prefixes."""
+    return fromstring(re.sub(rb"(</?)\w+:", rb"\1", xml))
+
+
+def find_merged_ranges(xml: bytes) -> list[CellRange]:
+    """Return the merged ranges of the worksheet part `xml`, or of its end."""
+    tail = xml[max(0, xml.rfind(b"sheetData>")) :]
+    references = re.findall(rb"""mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)""", tail)
+    return [CellRange.parse_reference(reference.decode()) for reference in references]
+
+
+def get_rich_text(element: Element) -> str:
+    """Return the text of a shared string, inline string or note, without its phonetic guide."""
+    text = "".join(part.text or "" for path in ("{*}t", "{*}r/{*}t") for part in element.iterfind(path))
+    return re.sub(r"_x((?![dD][89a-fA-F])[0-9A-Fa-f]{4})_", lambda code: chr(int(code[1], 16)), text)

@@ -1,136 +1,126 @@
-"""What wolfxl cannot do to a worksheet part: compare two versions, copy formats and extend ranges.
+"""Byte-preserving changes to the rows and cells of a worksheet part.
 
-Its style copy turns theme colors black, and it drops edits to column widths and validation ranges.
+An XML library would parse and serialize every row: 100,000 rows take it seconds, and it does not keep their bytes.
 """
 
 import re
-from collections.abc import Collection, Iterable
-from copy import copy
+from collections.abc import Iterable, Mapping
 
-from openpyxl.utils import column_index_from_string, get_column_letter, range_boundaries
+from ..model.columns import get_column_letter
+from ..tables.cell_writes import CellAddress
+from .markup import CellRange, compile_element, get_attribute, get_column_index, get_prefix, is_true, set_attribute
 
-from ..tables.cell_writes import CellAddress, NotEditableError
-
-_SPANS = re.compile(rb' spans="[\d: ]*"')
-_CELL = re.compile(rb"(?s)<(?:\w+:)?c\b[^>]*?\br=\"([A-Z]+)\d+\"[^>]*?(?:/>|>.*?</(?:\w+:)?c>)")
-_STYLE = re.compile(rb' s(?:tyle)?="(\d+)"')
-_COLUMN = re.compile(rb'<col\b(?=[^>]*\bmin="(\d+)")(?=[^>]*\bmax="(\d+)")[^>]*/>')
-_RANGES = re.compile(rb'(<(?:\w+:)?(?:dataValidation|conditionalFormatting|autoFilter)\b[^>]*?ref=")([^"]+)')
+_CELL, _COLUMN, _FORMULA = map(compile_element, ("c", "col", "f"))
 _NEW_COLUMN_WIDTH = 20  # a date and time; a narrower column shows ####
 
 
-def contains_cell(cell_range: str, address: CellAddress) -> bool:
-    """Return whether a range such as A1:F1 includes `address`."""
-    left, top, right, bottom = (bound or 0 for bound in range_boundaries(cell_range))
-    return top <= address[0] <= bottom and left <= address[1] + 1 <= right
-
-
-class SheetXml:
+class Worksheet:
     """A worksheet part split into `head`, `rows` by number, and `tail`."""
 
     def __init__(self, xml: bytes) -> None:
-        prefix = match[1] if (match := re.search(rb"<(\w+:|)sheetData>", xml)) else b""
-        starts = {int(row[1]): row.start() for row in re.finditer(rb'<%brow\b[^>]*?\br="(\d+)"' % prefix, xml)}
-        if not starts:
-            raise NotEditableError("unverified")
-        offsets = [*starts.values(), xml.rindex(b"</%bsheetData>" % prefix)]
-        self.head, self.tail = xml[: offsets[0]], xml[offsets[-1] :]
-        self.rows = {number: xml[offsets[i] : offsets[i + 1]] for i, number in enumerate(starts)}
-        arrays = re.findall(rb'<%bf\b(?=[^>]*t="array")[^>]*\bref="([\w:]+)"' % prefix, xml)
-        self.array_ranges = [cells.decode() for cells in arrays]
-
-    def select_rows(self, row_numbers: Collection[int]) -> SheetXml:
-        excerpt = copy(self)
-        excerpt.rows = {number: self.rows[number] for number in sorted(row_numbers) if number in self.rows}
-        return excerpt
-
-    def replace_rows(self, other: SheetXml, row_numbers: Collection[int]) -> None:
-        """Take these rows from `other`, without `spans`, an optional hint that wolfxl computes wrongly."""
-        rows = {number: _SPANS.sub(b"", other.rows[number], count=1) for number in row_numbers if number in other.rows}
-        self.rows = dict(sorted((self.rows | rows).items()))
+        self.prefix = prefix = get_prefix(xml, b"worksheet")
+        offsets = find_row_offsets(xml, prefix)
+        self.rows = {number: xml[start:end] for number, start, end in offsets}
+        if not offsets or [number for number, _, _ in offsets] != sorted(self.rows):
+            raise ValueError("the worksheet has no rows, or their numbers are not strictly increasing")
+        self.head, self.tail = xml[: offsets[0][1]], xml[offsets[-1][2] :]
+        # Only the first cell of an array formula or a data table has the formula.
+        arrays = re.findall(rb"""<%bf\s[^>]*?\bt=["'](?:array|dataTable)[^>]*>""" % prefix, xml)
+        self.array_ranges = [CellRange.parse_reference(cells) for tag in arrays if (cells := get_attribute(tag, "ref"))]
+        self._parsed_rows: dict[int, dict[int, bytes]] = {}
 
     def serialize(self) -> bytes:
-        return b"".join([self.head, *self.rows.values(), self.tail])
-
-    def get_cells(self, row_number: int) -> dict[int, bytes]:
-        """Return the XML of each cell in a row, by column index."""
-        matches = _CELL.finditer(self.rows.get(row_number, b""))
-        return {column_index_from_string(match[1].decode()) - 1: match[0] for match in matches}
+        return b"".join([self.head, *(self.rows[number] for number in sorted(self.rows)), self.tail])
 
     def get_cell(self, address: CellAddress) -> bytes:
-        return self.get_cells(address[0]).get(address[1], b"")
-
-    def is_equal_except(self, other: SheetXml, addresses: Collection[CellAddress]) -> bool:
-        """Return whether `other` differs only in the cells at `addresses` and in the used range."""
-
-        def normalize_head(sheet: SheetXml) -> bytes:
-            return re.sub(rb"^\xef\xbb\xbf|<(\w+:)?dimension\b[^>]*>", b"", sheet.head)
-
-        def get_remainder(sheet: SheetXml, number: int) -> tuple[object, ...]:
-            cells = {index: xml for index, xml in sheet.get_cells(number).items() if (number, index) not in addresses}
-            start_tag = sheet.rows.get(number, b'r="%d"' % number).partition(b">")[0]
-            return cells, set(re.findall(rb'[\w:]+="[^"]*"', _SPANS.sub(b"", start_tag)))
-
-        changed = (n for n in self.rows.keys() | other.rows.keys() if self.rows.get(n) != other.rows.get(n))
-        is_frame_equal = (normalize_head(self), self.tail) == (normalize_head(other), other.tail)
-        return is_frame_equal and all(get_remainder(self, n) == get_remainder(other, n) for n in changed)
+        """Return the XML of the cell at `address`, or b"" if the part omits it."""
+        number, index = address
+        if number not in self._parsed_rows:
+            self._parsed_rows[number] = {key: cell[0] for key, cell in find_cells(self.rows.get(number, b"")).items()}
+        return self._parsed_rows[number].get(index, b"")
 
     def has_formula(self, address: CellAddress) -> bool:
-        is_in_array = any(contains_cell(cells, address) for cells in self.array_ranges)
-        return is_in_array or bool(re.search(rb"<(\w+:)?f\b", self.get_cell(address)))
+        return bool(_FORMULA.search(self.get_cell(address)))
 
-    def get_style(self, address: CellAddress) -> int:
+    def get_style_id(self, address: CellAddress) -> int:
         """Return the index of the format that applies at `address`: its cell's, else its row's or its column's."""
-        tags = [self.get_cell(address)]
-        if not tags[0]:
-            columns = (c[0] for c in _COLUMN.finditer(self.head) if int(c[1]) <= address[1] + 1 <= int(c[2]))
-            tags = [self.rows.get(address[0], b""), *columns]
-        return next((int(style[1]) for tag in tags if (style := _STYLE.search(tag.partition(b">")[0]))), 0)
+        if cell := self.get_cell(address):
+            return int(get_attribute(cell, "s") or 0)
+        if is_true(get_attribute(row := self.rows.get(address[0], b""), "customFormat")):
+            return int(get_attribute(row, "s") or 0)
+        columns = (column for column in _COLUMN.findall(self.head) if address[1] + 1 in _get_column_numbers(column))
+        return int(get_attribute(next(columns, b""), "style") or 0)
 
-    def set_style(self, address: CellAddress, style: int) -> None:
-        if (cell := self.get_cell(address)) and style != self.get_style(address):
-            start_tag = cell.partition(b">")[0]
-            styled = re.sub(rb' r="\w+"', rb'\g<0> s="%d"' % style, _STYLE.sub(b"", start_tag))
-            self.rows[address[0]] = self.rows[address[0]].replace(start_tag, styled, 1)
+    def set_cells(self, row_number: int, cells: Mapping[int, bytes]) -> None:
+        """Replace or insert `cells`, by column index, in a row, which is created if the part omits it."""
+        end_tag = b"</%brow>" % self.prefix
+        row = self.rows.get(row_number, b'<%brow r="%d"/>' % (self.prefix, row_number))
+        row = set_attribute(row, "spans", None)  # an optional hint that a new cell would falsify
+        if end_tag not in row:
+            row = row.replace(b"/>", b">" + end_tag, 1)
+        existing = find_cells(row)
+        for index in sorted(cells, reverse=True):
+            if index in existing:
+                start, end = existing[index].span()
+            else:
+                start = end = max((c.end() for i, c in existing.items() if i < index), default=row.index(b">") + 1)
+            row = row[:start] + cells[index] + row[end:]
+        self.rows[row_number] = row
+        self._parsed_rows.pop(row_number, None)
 
     def continue_column(self, column_index: int, row_numbers: Iterable[int]) -> None:
         """Give each row that ends just before `column_index` an empty cell there, formatted like its last one."""
-        previous, letters = (get_column_letter(number).encode() for number in (column_index, column_index + 1))
+        previous, letters = (get_column_letter(index).encode() for index in (column_index - 1, column_index))
+        cell_start, end_tag = b"<%bc " % self.prefix, b"</%brow>" % self.prefix
+        find_style = re.compile(rb'(?=[^>]* r="%b\d)[^>]*?( s="[1-9]\d*")' % previous).match
         for number in row_numbers:
             row = self.rows.get(number, b"")
-            start_tag = row[row.rfind(b"<c ") :].partition(b">")[0]
-            if b' r="%b%d"' % (previous, number) in start_tag and (style := _STYLE.search(start_tag)):
-                self.rows[number] = row.replace(b"</row>", b'<c r="%b%d"%b/></row>' % (letters, number, style[0]))
-
-    def extend_used_range(self, address: CellAddress) -> None:
-        def extend_range(match: re.Match[bytes]) -> bytes:
-            column_number = max(column_index_from_string(match[2].decode()), address[1] + 1)
-            return match[1] + f"{get_column_letter(column_number)}{max(int(match[3]), address[0])}".encode()
-
-        self.head = re.sub(rb'(dimension ref="\w+:)([A-Z]+)(\d+)', extend_range, self.head)
-
-    def extend_ranges(self, last_row: int, new_last_row: int) -> None:
-        """Extend the dropdowns, conditional formats and filter that end at `last_row`."""
-        pattern, replacement = rb"(:[A-Z]+)%d\b" % last_row, rb"\g<1>%d" % new_last_row
-        self.tail = _RANGES.sub(lambda match: match[1] + re.sub(pattern, replacement, match[2]), self.tail)
-
-    def extend_filter(self, column_count: int, new_column_count: int) -> None:
-        """Make the filter cover added columns, so that sorting keeps their cells with their rows."""
-        old, new = (get_column_letter(count).encode() for count in (column_count, new_column_count))
-        self.tail = re.sub(rb'(autoFilter\b[^>]*?ref="\w+:)%b(?=\d)' % old, rb"\g<1>" + new, self.tail)
+            if style := find_style(row, max(row.rfind(cell_start), 0)):
+                cell = b'%br="%b%d"%b/>' % (cell_start, letters, number, style[1])
+                self.rows[number] = set_attribute(row, "spans", None).replace(end_tag, cell + end_tag)
+        self._parsed_rows.clear()
 
     def widen_column(self, column_index: int) -> None:
-        number = column_index + 1
-        element = b'<col min="%d" max="%d" width="%d" customWidth="1"/>' % (number, number, _NEW_COLUMN_WIDTH)
-
-        def resize_range(column: re.Match[bytes], first: int, last: int) -> bytes:
-            attributes = re.sub(rb' (min|max)="\d+"', b"", column[0]).removeprefix(b"<col")
-            return b'<col min="%d" max="%d"%b' % (first, last, attributes) if first <= last else b""
-
-        columns = list(_COLUMN.finditer(self.head))
-        before = b"".join(resize_range(c, int(c[1]), min(int(c[2]), number - 1)) for c in columns)
-        after = b"".join(resize_range(c, max(int(c[1]), number + 1), int(c[2])) for c in columns)
+        """Make the column at `column_index` visible and wide enough for a date and time."""
+        number, columns = column_index + 1, list(_COLUMN.finditer(self.head))
+        element, before, after = b"<%bcol/>" % self.prefix, b"", b""
+        for column in (match[0] for match in columns):
+            numbers = _get_column_numbers(column)
+            element = column if number in numbers else element
+            if numbers.start < number:
+                before += set_attribute(column, "max", min(numbers[-1], number - 1))
+            if numbers[-1] > number:
+                after += set_attribute(column, "min", max(numbers.start, number + 1))
+        attributes = {"hidden": None, "customWidth": 1, "width": _NEW_COLUMN_WIDTH, "max": number, "min": number}
+        for name, value in attributes.items():
+            element = set_attribute(element, name, value)
         if columns:
             self.head = self.head[: columns[0].start()] + before + element + after + self.head[columns[-1].end() :]
-        elif b"<cols" not in self.head:
-            self.head = self.head.replace(b"<sheetData>", b"<cols>" + element + b"</cols><sheetData>")
+        else:
+            head, start_tag = compile_element("cols").sub(b"", self.head), b"<%bsheetData" % self.prefix
+            self.head = head.replace(
+                start_tag, b"<%bcols>%b</%bcols>" % (self.prefix, element, self.prefix) + start_tag
+            )
+
+
+def find_row_offsets(xml: bytes, prefix: bytes) -> list[tuple[int, int, int]]:
+    """Return the number, start offset and end offset of each row. A row without a number follows the previous one."""
+    end, numbers, starts = xml.rfind(b"</%bsheetData>" % prefix), [0], []
+    for row in re.compile(rb"""<%brow\b(?:[^>]*?\sr=["'](\d+))?""" % prefix).finditer(xml, 0, end):
+        numbers.append(int(row[1] or numbers[-1] + 1))
+        starts.append(row.start())
+    return list(zip(numbers[1:], starts, [*starts[1:], end], strict=False))
+
+
+def find_cells(row: bytes) -> dict[int, re.Match[bytes]]:
+    """Return the cells of `row` by column index. A cell without a reference follows the previous one."""
+    cells, index = {}, -1
+    for cell in _CELL.finditer(row):
+        reference = get_attribute(cell[0], "r")
+        index = get_column_index(reference.rstrip("0123456789")) if reference else index + 1
+        cells[index] = cell
+    return cells
+
+
+def _get_column_numbers(column: bytes) -> range:
+    return range(int(get_attribute(column, "min") or 0), int(get_attribute(column, "max") or 0) + 1)
