@@ -9,7 +9,8 @@ from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile
 
 from ..errors import LedgerError
-from ..xlsx.scanning import Comment, SheetScanner
+from ..xlsx.scanning import SheetScanner
+from ..xlsx.sheets import Comment
 from .grid import CellRange
 
 MAX_UNPACKED_BYTES = 4_000_000_000

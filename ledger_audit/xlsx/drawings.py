@@ -8,7 +8,6 @@ from ..model.columns import get_column_letter
 from ..tables.cell_writes import CellAddress
 from .markup import (
     MAIN_NAMESPACE,
-    NOTE_AUTHOR,
     RELATIONSHIPS_NAMESPACE,
     SCHEMAS,
     CellRange,
@@ -16,7 +15,7 @@ from .markup import (
     escape_text,
     quote_sheet_name,
 )
-from .sheets import Chart, Series, Sheet
+from .sheets import Chart, Comment, Series, Sheet
 
 SHAPES_PER_BLOCK = 1024  # VML shape IDs are allocated in blocks, and no two sheets may share one
 _MAX_NOTE_LENGTH = 1000
@@ -141,18 +140,20 @@ def build_drawing(charts: Sequence[Chart], relationship_ids: Sequence[str]) -> s
     return f'<wsDr xmlns="{_DRAWING}/spreadsheetDrawing" {_NAMESPACES}>{"".join(anchors)}</wsDr>'
 
 
-def build_notes(notes: Mapping[CellAddress, str]) -> str:
+def build_notes(notes: Mapping[CellAddress, Comment]) -> str:
     """Return the part with the text of `notes`."""
+    authors = sorted({note.author for note in notes.values()})
     comments = "".join(
-        f'<comment ref="{get_column_letter(index)}{number}" authorId="0"><text><t xml:space="preserve">'
+        f'<comment ref="{get_column_letter(index)}{number}" authorId="{authors.index(author)}"><text>'
+        '<t xml:space="preserve">'
         f"{escape_text(re.sub(r'[\x00-\x09\x0b-\x1f]', ' ', text[:_MAX_NOTE_LENGTH]))}</t></text></comment>"
-        for (number, index), text in sorted(notes.items())
+        for (number, index), (text, author) in sorted(notes.items())
     )
-    authors = f"<authors><author>{NOTE_AUTHOR}</author></authors>"
-    return build_element("comments", authors, build_element("commentList", comments), xmlns=MAIN_NAMESPACE)
+    names = build_element("authors", *(build_element("author", escape_text(author)) for author in authors))
+    return build_element("comments", names, build_element("commentList", comments), xmlns=MAIN_NAMESPACE)
 
 
-def build_note_shapes(notes: Mapping[CellAddress, str], blocks: range) -> str:
+def build_note_shapes(notes: Mapping[CellAddress, Comment], blocks: range) -> str:
     """Return the VML part with a box for each of `notes`, without which Excel shows none."""
     shapes = "".join(
         f'<v:shape id="_x0000_s{shape_id}" type="#_x0000_t202" fillcolor="#ffffe1" o:insetmode="auto" '

@@ -6,7 +6,6 @@ These are pattern searches: a second pass with openpyxl takes 12 times as long a
 import html
 import re
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from ..model.columns import get_column_letter
@@ -23,6 +22,7 @@ from .markup import (
     parse_fragment,
 )
 from .package import Package
+from .sheets import Comment
 from .worksheet import find_cells, find_row_offsets
 
 type Position = tuple[int, int]
@@ -32,11 +32,6 @@ _DISTANT_CELL = r'c r="[A-Z](?:[A-Z]+\d+|(?:1[1-9]|[2-9]\d|\d{3,})\d{5})"[^>/]*>
 _STRIKE = r"""strike\s*(?:/?>|val=["'](?:1|true))"""
 _VALUE = re.compile(rb"<(?:\w+:)?[vt](?:\s[^>]*)?>([^<]+)")
 _MAX_ALTERNATIVES = 200
-
-
-class Comment(NamedTuple):
-    text: str
-    author: str = ""
 
 
 class SheetScanner:

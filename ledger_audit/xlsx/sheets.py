@@ -38,6 +38,11 @@ class Row(NamedTuple):
     height: float | None = None
 
 
+class Comment(NamedTuple):
+    text: str
+    author: str = ""
+
+
 class Series(NamedTuple):
     name: str
     values: str  # a range of the sheet's `title_rows`, such as B5:B12
@@ -62,13 +67,14 @@ class Sheet:
     columns: list[Column] = field(default_factory=list)
     title_rows: list[Row] = field(default_factory=list)
     fills: dict[CellIndex, Style] = field(default_factory=dict)
-    notes: dict[CellIndex, str] = field(default_factory=dict)
+    notes: dict[CellIndex, Comment] = field(default_factory=dict)
     links: dict[CellIndex, str] = field(default_factory=dict)
     frozen_columns: int = 0
     widths: Sequence[float] = ()  # of a sheet without `columns`
     merged_ranges: Sequence[str] = ()  # within `title_rows`
     charts: Sequence[Chart] = ()
     page_breaks: Sequence[int] = ()  # the row numbers after which a printed page ends
+    printed_column_count: int | None = None  # None for all
     is_landscape: bool = False  # a sheet with `columns` always is
 
 

@@ -135,13 +135,15 @@ class _Worksheet:
             file.write(f"{tail}</worksheet>".encode())
 
     def build_defined_names(self, index: int) -> list[str]:
-        """Return the filter's range and the header row that each printed page repeats, for the sheet at `index`."""
+        """Return the filter's range, the print area and the repeated header row of the sheet at `index`."""
         if not self.sheet.columns:
             return []
         prefix, top = escape_text(quote_sheet_name(self.sheet.name)) + "!", self.table.top
         build_name = partial(build_element, "definedName", localSheetId=index)
+        last_letter = get_column_letter((self.sheet.printed_column_count or len(self.sheet.columns)) - 1)
         return [
             build_name(prefix + self.table.format_reference(True), name="_xlnm._FilterDatabase", hidden=True),
+            build_name(f"{prefix}$A$1:${last_letter}${self.table.bottom}", name="_xlnm.Print_Area"),
             build_name(f"{prefix}${top}:${top}", name="_xlnm.Print_Titles"),
         ]
 
@@ -255,7 +257,7 @@ class _Worksheet:
         package.write_part(package.add_part(part, "comments")[0], build_notes(notes))
         return build_element("legacyDrawing", r__id=shapes_id)
 
-    def _locate_cells(self, values: dict[CellIndex, str]) -> dict[CellAddress, str]:
+    def _locate_cells[T](self, values: dict[CellIndex, T]) -> dict[CellAddress, T]:
         offset = self.table.top + 1 - self.rows.start
         return {(row + offset, index): value for (row, index), value in values.items() if row in self.rows}
 

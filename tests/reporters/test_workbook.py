@@ -27,7 +27,6 @@ from ledgers import (
 from openpyxl import load_workbook
 
 
-
 def write_and_load(result):
     result.write("out.xlsx")
     return load_workbook("out.xlsx")
@@ -156,3 +155,11 @@ def test_rows_past_the_sheet_limit_continue_and_are_read_back(monkeypatch):
         "Ledger (continued 3)",
     ]
     assert audit("out.xlsx").rows.equals(first.rows)
+
+
+def test_every_sheet_prints_one_page_wide():
+    book = write_and_load(audit(CASES / "eight-rows.csv"))
+    setups = {
+        (s.sheet_properties.pageSetUpPr.fitToPage, s.page_setup.fitToWidth, s.page_setup.fitToHeight) for s in book
+    }
+    assert (setups, book["Ledger"].print_title_rows) == ({(True, 1, 0)}, "$1:$1")

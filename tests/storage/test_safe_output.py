@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 from ledgers import make_row, save_file, to_csv
 
-from ledger_audit.storage.atomic_write import write_file_atomically
+from ledger_audit.errors import LedgerError
+from ledger_audit.storage.atomic_write import is_sealed, write_file_atomically
 
 
 @pytest.fixture
@@ -52,9 +53,13 @@ def test_one_rejected_output_stops_them_all(cli, ledger):
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        ("fsync", OSError(errno.ENOSPC, "No space left"), "The disk is full"),
-        ("fsync", KeyboardInterrupt(), "Interrupted"),
-        ("replace", PermissionError(errno.EACCES, "In use"), "Close it and try again"),
+        ("os.fsync", OSError(errno.ENOSPC, "No space left"), "The disk is full"),
+        ("os.fsync", KeyboardInterrupt(), "Interrupted"),
+        (
+            "ledger_audit.storage.atomic_write._replace_file",
+            PermissionError(errno.EACCES, "In use"),
+            "Close it and try again",
+        ),
     ],
 )
 def test_a_failed_write_leaves_the_earlier_file(cli, ledger, monkeypatch, call, error, message):
@@ -62,7 +67,7 @@ def test_a_failed_write_leaves_the_earlier_file(cli, ledger, monkeypatch, call, 
         raise error
 
     save_file("earlier", "out.xlsx")
-    monkeypatch.setattr(os, call, raise_error)
+    monkeypatch.setattr(call, raise_error)
     run = cli("report", ledger, "-o", "out.xlsx", "--force")
     assert (run.status, message in run.err) == (2, True)
     assert (sorted(os.listdir()), Path("out.xlsx").read_text()) == ([ledger, "out.xlsx"], "earlier")  # noqa: PTH208
@@ -102,3 +107,41 @@ def test_an_output_is_no_more_open_than_any_source(cli, ledger, mode):
     Path(ledger).chmod(mode)
     assert cli(*arguments, "-o", "new.html").status == 0
     assert [stat.S_IMODE(Path(name).stat().st_mode) & ~mode for name in ("old.xlsx", "new.html")] == [0o600 & ~mode] * 2
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="ReplaceFileW")
+class TestWindowsReplacement:
+    @pytest.fixture
+    def target(self):
+        return Path(save_file("earlier", "원장.csv"))
+
+    def test_no_backup_remains_and_the_seal_survives(self, target):
+        write_file_atomically(target, [b"later"])
+        assert (list(Path().iterdir()), target.read_bytes(), is_sealed(target)) == ([target], b"later", True)
+
+    def test_an_open_file_is_kept(self, target):
+        with target.open("rb"), pytest.raises(LedgerError) as error:
+            write_file_atomically(target, [b"later"])
+        assert (error.value.code, list(Path().iterdir()), target.read_bytes()) == ("file_open", [target], b"earlier")
+
+    def test_a_failure_after_the_first_rename_restores_the_file(self, target, monkeypatch):
+        def rename_and_fail(replaced, _replacement, backup, *_):
+            Path(replaced).rename(backup)
+            return 0
+
+        monkeypatch.setattr("ledger_audit.storage.windows_replace._replace_file", rename_and_fail)
+        with pytest.raises(LedgerError):
+            write_file_atomically(target, [b"later"])
+        assert (list(Path().iterdir()), target.read_bytes()) == ([target], b"earlier")
+
+    def test_the_acl_is_kept(self, target):
+        from ledger_audit.storage.windows_replace import _read_acl
+
+        inherited = _read_acl(target)
+        subprocess.run(["icacls", target, "/grant", "*S-1-5-32-546:R"], capture_output=True, check=False)
+        expected = _read_acl(target)
+        assert expected is not None
+        if expected == inherited:
+            pytest.skip("the file system has no NTFS permissions, as under Wine")
+        write_file_atomically(target, [b"later"])
+        assert _read_acl(target) == expected

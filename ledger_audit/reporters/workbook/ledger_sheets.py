@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +10,14 @@ import pyarrow.compute as pc
 
 from ...model.columns import KNOWN
 from ...model.enums import Verdict, get_slug
+from ...redaction import MASK, is_secret_header, redact_text
 from ...tables.arrays import Floats, Ints
 from ...tables.findings import HEADER
+from ...tables.raw_table import RawTable
 from ...tables.strings import StringColumn, Strings, is_empty, match_pattern, to_numpy
 from ...tables.timestamps import DAY_S, EXCEL_1970, to_datetime64
-from ...xlsx.sheets import CellIndex, Column, Row, Sheet, locate_row, truncate_cells
+from ...xlsx.markup import NOTE_AUTHOR
+from ...xlsx.sheets import CellIndex, Column, Comment, Row, Sheet, locate_row, truncate_cells
 from ..annotated import AnnotatedTable, annotate_sources
 from ..formatting import get_wall_clock
 from ..locations import get_column_index
@@ -52,8 +56,22 @@ def build_ledger_sheets(summary: Summary, messages: Strings) -> dict[int, Sheet]
         if (index := indices[code]) is not None:
             sheet.fills.setdefault((row, index), RED if is_error else AMBER)
             if note:
-                sheet.notes[row, index] = f"{sheet.notes.get((row, index), '')}\n{note}".lstrip()
+                previous = sheet.notes.get((row, index), Comment("")).text
+                sheet.notes[row, index] = Comment(f"{previous}\n{note}".lstrip(), NOTE_AUTHOR)
+    for source_index, sheet in sheets.items():
+        _copy_annotations(ledger.sources[source_index].table, sheet)
     return sheets
+
+
+def _copy_annotations(table: RawTable, sheet: Sheet) -> None:
+    """Strikethrough and comments can block a request, so the copy needs them to give the same verdicts."""
+    last_index = len(sheet.columns) - 1
+    for row, index in table.struck_cells:
+        if index <= last_index:
+            sheet.fills[row, index] = sheet.fills.get((row, index), {}) | {"strike": True}
+    for (row, index), text in table.comments.items():
+        text = MASK if is_secret_header(table.headers[index]) else redact_text(text)
+        sheet.notes[row, min(index, last_index)] = Comment(text, Path(table.name).name)
 
 
 def build_links(summary: Summary, sheets: dict[int, Sheet], rows: Ints, column_index: int) -> dict[CellIndex, str]:

@@ -73,11 +73,20 @@ def _build_actions(summary: Summary, ledger_sheets: dict[int, Sheet]) -> Sheet:
     add_column("step", wording.describe_actions(requests), 50)
     if len(requests):
         add_column("note", summary.get_notes(requests))
+    printed_count = len(columns)  # the commands would halve the printed size of the rest
+    if len(requests):
         add_column("command", summary.get_commands(requests), 120)
 
-    banner = _build_banner(summary, len(requests), sum(column.width for column in columns))
-    merged = [f"A{n}:{get_column_letter(len(columns) - 1)}{n}" for n in range(1, len(banner) + 1)]
-    return Sheet(translate("sheet.actions"), columns, banner, links=links, merged_ranges=merged)
+    banner = _build_banner(summary, len(requests), sum(column.width for column in columns[:printed_count]))
+    merged = [f"A{n}:{get_column_letter(printed_count - 1)}{n}" for n in range(1, len(banner) + 1)]
+    return Sheet(
+        translate("sheet.actions"),
+        columns,
+        banner,
+        links=links,
+        merged_ranges=merged,
+        printed_column_count=printed_count,
+    )
 
 
 def _build_banner(summary: Summary, listed_count: int, width: float) -> list[Row]:
