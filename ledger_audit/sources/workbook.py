@@ -103,17 +103,19 @@ def _read_sheet(
         check_size(sheet.height, len(table.headers))
         rows = _load_rows(sheet, metadata)
         del sheet
-        _apply_formats(rows, table, metadata, matcher.build_layout(table.headers))
+        _apply_formats(rows, table, metadata, layout := matcher.build_layout(table.headers))
         table.columns = read_columns(rows, table)
+        _add_annotations(table, metadata, is_report="audit_verdict" in layout)
     elif sheet.height * len(table.headers) <= _MAX_EXAMPLE_CELLS:
         table.columns = read_columns(_load_rows(sheet, metadata), table)
-    if table.columns:
-        _add_annotations(table, metadata, "audit_verdict" in matcher.build_layout(table.headers))
+        _add_annotations(table, metadata, is_report=False)
     return table
 
 
 def _add_annotations(table: RawTable, metadata: SheetMetadata, is_report: bool) -> None:
     """Copy the struck cells and comments below the header into `table`. Those of a merged cell apply to each row."""
+    if not table.columns:
+        return
     last_rows = {first: last[0] for first, last in metadata.merged_ranges}
 
     def list_cells(row: int, column: int) -> list[tuple[int, int]]:

@@ -29,7 +29,6 @@ type Position = tuple[int, int]
 
 # Past column Z or row 1,099,999.
 _DISTANT_CELL = r'c r="[A-Z](?:[A-Z]+\d+|(?:1[1-9]|[2-9]\d|\d{3,})\d{5})"[^>/]*>'
-_STRIKE = r"""strike\s*(?:/?>|val=["'](?:1|true))"""
 _VALUE = re.compile(rb"<(?:\w+:)?[vt](?:\s[^>]*)?>([^<]+)")
 _MAX_ALTERNATIVES = 200
 
@@ -87,7 +86,7 @@ class SheetScanner:
         strings = self._find_struck_strings()
         markers = [rf"""\ss=["'](?:{"|".join(styles)})["']"""] * bool(styles)
         markers += [rf"""t=["']s["'][^>]*>\s*<{self.prefix.decode()}v>(?:{"|".join(strings)})<"""] * bool(strings)
-        markers += [_STRIKE] * contains_pattern(self.xml, _STRIKE.encode())
+        markers += ["strike"] * (b"strike" in self.xml)
         if not markers:
             return
         # Many struck strings would make the pattern slower than parsing every row.
@@ -99,7 +98,7 @@ class SheetScanner:
 
     def _find_struck_strings(self) -> set[str]:
         xml = self.package.read_shared_strings()
-        if not contains_pattern(xml, _STRIKE.encode()):
+        if b"strike" not in xml:
             return set()
         strings = enumerate(compile_element("si").findall(xml))
         return {
