@@ -74,6 +74,7 @@ class ColumnMapping(Table, frozen=True):
     names: Headers = Field(alias="from")
     add: Offset = 0
     timezone: ZoneName | None = None
+    assumed: Switch = False  # true: a time without an offset may also be in the ledger's zone
     # Of `attempts`: the value of an empty cell, before `add`. "unknown" is at least one attempt.
     blank: BlankCount | None = None
     count_rows: Switch = False  # of `attempts` without a source: each attempt has its own row
@@ -169,7 +170,7 @@ class Policy(Settings, frozen=True):
     def _expand_columns(cls, table: Any) -> Any:
         table = _normalize_column_keys(table, COLUMNS | MAPPING_ONLY)
         for name, value in table.items() if isinstance(table, dict) else ():
-            extra_keys = {"count": ["add"], "time": ["timezone"]}.get(KNOWN[name].kind, [])
+            extra_keys = {"count": ["add"], "time": ["timezone", "assumed"]}.get(KNOWN[name].kind, [])
             extra_keys += ["blank", "count_rows"] if name == "attempts" else []
             mapping = {"from": value}
             if isinstance(value, dict):
