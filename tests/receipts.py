@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledgers import audit, make_row, make_time, save_file, to_csv
 
-COMPLETE = {"receipts_applied": ["paid"], "receipts_until": make_time("08:30:00")}
+COMPLETE = {"receipts_applied": ["paid"], "receipts_until": make_time("08:30:00"), "receipts_delay": 60}
 
 
 def make_lost_reply(key="OD-2", clock="07:00:10", **cells):
@@ -31,6 +31,8 @@ def reconcile(rows=None, entries=None, **options):
     """Return the JSON audit, with `requests`: the row that carries each key's verdict."""
     rows = [make_control(), make_lost_reply()] if rows is None else rows
     entries = make_export() if entries is None else entries
+    if isinstance(entries, list):
+        options.setdefault("receipts_count", len(entries))
     export = save_file(entries if isinstance(entries, str | bytes) else to_csv(*entries), "gateway.csv")
     audit(save_file(to_csv(*rows)), **{"receipts": [export]} | COMPLETE | options).write("audit.json", force=True)
     document = json.loads(Path("audit.json").read_text(encoding="utf-8"))

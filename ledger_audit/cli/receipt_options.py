@@ -15,6 +15,8 @@ def create_receipt_options() -> list[Any]:
         *(click.option(f"--receipts-{key}", multiple=True, metavar="COLUMN") for key in RECEIPT_COLUMN_KEYS),
         click.option("--receipts-from", metavar="TIME"),
         click.option("--receipts-until", metavar="TIME"),
+        click.option("--receipts-count", metavar="N"),
+        click.option("--receipts-delay", metavar="DURATION"),
         click.option("--receipts-lookback", metavar="DURATION"),
         click.option("--receipts-timezone", metavar="ZONE"),
     ]

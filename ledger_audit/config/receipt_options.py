@@ -7,7 +7,8 @@ from typing import Any
 from ..errors import LedgerError
 
 # `--receipts-KEY` overrides the policy's `receipts.KEY`.
-RECEIPT_STATUS_KEYS = ("applied", "failed", "unrelated")
+RECEIPT_STATUS_KEYS = ("applied", "failed", "reversed", "unrelated", "unresolved")
+RECEIPT_DURATION_KEYS = ("lookback", "delay")
 RECEIPT_COLUMN_KEYS = ("key", "status", "time", "amount", "id")
 REPEATABLE_OPTIONS = ("receipts", *(f"receipts_{key}" for key in (*RECEIPT_STATUS_KEYS, *RECEIPT_COLUMN_KEYS)))
 
@@ -17,7 +18,9 @@ class ReceiptOptions:
     receipts: Sequence[Any] = ()
     receipts_applied: Sequence[str] = ()
     receipts_failed: Sequence[str] = ()
+    receipts_reversed: Sequence[str] = ()
     receipts_unrelated: Sequence[str] = ()
+    receipts_unresolved: Sequence[str] = ()
     receipts_key: Sequence[str] = ()
     receipts_status: Sequence[str] = ()
     receipts_time: Sequence[str] = ()
@@ -25,6 +28,8 @@ class ReceiptOptions:
     receipts_id: Sequence[str] = ()
     receipts_timezone: str | None = None
     receipts_lookback: str | float | None = None
+    receipts_delay: str | float | None = None
+    receipts_count: str | int | None = None
     receipts_from: str | None = None
     receipts_until: str | None = None
 

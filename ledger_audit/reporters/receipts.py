@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.receipts.absence import ReceiptReason
+from ..engine.receipts.balance import Duplicate as FoundDuplicate
 from ..engine.receipts.matching import ReceiptMatch
+from ..engine.receipts.requests import ReceiptReason
 from ..engine.result import AuditResult
 from ..i18n.translator import Translator
 from ..model.enums import Applied, Verdict, get_slug
 from ..redaction import redact_text
 from ..tables.arrays import Floats, Ints
-from ..tables.receipts import EntryStatus, ReceiptExport
+from ..tables.receipts import Completeness, EntryStatus, Receipt, ReceiptExport
 from ..tables.redaction import redact_column
 from ..tables.strings import StringColumn, Strings, to_string_array
 from .formatting import (
@@ -47,6 +48,10 @@ def _shorten_text(text: str) -> str:
     return str(truncate_texts(to_string_array([redact_text(text)]), MAX_TEXT_LENGTH)[0])
 
 
+def _to_json(amount: float) -> float | None:
+    return None if np.isnan(amount) else amount
+
+
 def describe_receipts(result: AuditResult, translate: Translator, requests: Ints) -> Strings:
     """Return why the receipts leave each request in `reconcile`; empty for the other requests."""
     match, reason_count = result.receipts, len(ReceiptReason)
@@ -56,18 +61,31 @@ def describe_receipts(result: AuditResult, translate: Translator, requests: Ints
     is_unsettled = (result.decisions.verdict[requests] == Verdict.RECONCILE) & ~np.isin(reasons, _SETTLED)
 
     def describe_case(case: int, indices: Ints) -> Strings:
-        export_index, reason = divmod(case, reason_count)
-        placeholders = partial(_get_placeholder, result, match, translate, export_index, requests[indices])
-        lacks_status = (
-            reason == ReceiptReason.UNNAMED_STATUS and not match.receipts.exports[export_index].columns["status"]
-        )
-        template = translate.texts[
-            "receipts.no_status" if lacks_status else f"receipts.reason.{get_slug(ReceiptReason(reason))}"
-        ]
-        return fill_template(template, len(indices), placeholders)
+        export_number, reason = divmod(case, reason_count)
+        key = f"receipts.reason.{get_slug(ReceiptReason(reason))}"
+        if not export_number:
+            cited = (match.cited[request] for request in requests[indices].tolist())
+            return to_string_array([_describe_cited(translate, key, receipt) for receipt in cited])
+        if reason == ReceiptReason.UNNAMED_STATUS and match.receipts.exports[export_number - 1].lacks_status:
+            key = "receipts.no_status"
+        placeholders = partial(_get_placeholder, result, match, translate, export_number - 1, requests[indices])
+        return fill_template(translate.texts[key], len(indices), placeholders)
 
-    cases = match.export_index[requests] * reason_count + reasons
+    cases = (match.export_index[requests] + 1) * reason_count + reasons
     return format_by_case(np.where(is_unsettled, cases, -1), describe_case)
+
+
+def _describe_cited(translate: Translator, key: str, receipt: Receipt) -> str:
+    """Word a reversal, or an entry that a recording keeps."""
+    if key.rpartition(".")[2] not in ("reversed", "possible_reversal", "found_earlier"):
+        key = "receipts.stored_entry"
+    return translate(key, source=receipt.source, row=receipt.row, status=_shorten_text(receipt.status))
+
+
+def _list_choices(export: ReceiptExport) -> str:
+    """Return the statuses that one name matches, from which the user must choose."""
+    texts = dict.fromkeys(status.text for status in export.statuses if status.meaning == EntryStatus.AMBIGUOUS)
+    return ", ".join([f'"{_shorten_text(text)}"' for text in texts][:MAX_LISTED_STATUSES])
 
 
 def _get_placeholder(
@@ -95,8 +113,12 @@ def _get_placeholder(
         "offset": lambda: format_duration(translate, abs(offset_s)),
         "start": lambda: format_time(format_clock_times, export.window.start, result.zone),
         "end": lambda: format_time(format_clock_times, export.window.end, result.zone),
-        "needed_start": lambda: format_times(spans.get_earliest_send(export.settings.lookback_s)[requests]),
-        "needed_end": lambda: format_times(spans.last_result_at[requests] + spans.settle_s[requests]),
+        "needed_start": lambda: format_times(match.earliest_sends[export_index][requests]),
+        "choices": lambda: _list_choices(export),
+        "time_column": lambda: _shorten_text(" + ".join(export.columns["time"])),
+        "needed_end": lambda: format_times(
+            spans.last_result_at[requests] + match.matches[export_index].delay_s[requests]
+        ),
     }
     return placeholders[name]()
 
@@ -112,6 +134,14 @@ class ReceiptReport:
         self.duplicate_headers = [translate(f"receipts.duplicate.{name}") for name in Duplicate._fields]
 
     @property
+    def headline(self) -> str:
+        """The first line of every output while a duplicate is open; otherwise empty."""
+        items = self.duplicates.items
+        may_be_reversed = any(item.possible_reversal for item in items)
+        key = "receipts.duplicate.check_headline" if may_be_reversed else "headline.duplicates"
+        return self.translate(key, count=len(items)) if items else ""
+
+    @property
     def duplicates_title(self) -> str:
         """The count and excess amount of the duplicated requests; empty if there are none."""
         excess = self.duplicates.excess_amount
@@ -120,11 +150,9 @@ class ReceiptReport:
 
     def list_duplicates(self, limit: int | None = None) -> list[Duplicate]:
         """Return the duplicated requests, by descending excess amount."""
-        keys = self._get_keys(self.duplicates.request[:limit])
-        _, counts, amounts, starts, *_ = self.duplicates
         return [
-            Duplicate(key, int(count), format_amount(amount), self._describe_entries(start, count))
-            for key, count, amount, start in zip(keys, counts, amounts, starts, strict=False)
+            Duplicate(item.key, item.application_count, format_amount(item.excess_amount), self._describe_entries(item))
+            for item in self.duplicates.items[:limit]
         ]
 
     @cached_property
@@ -136,37 +164,59 @@ class ReceiptReport:
     def next_step(self) -> list[str]:
         """The lines that name the options still needed, or else the command that records the result."""
         translate, receipts = self.translate, self.match.receipts
-        options = []
+        if not self.exports:
+            return [translate("receipts.next.duplicate")] if self.duplicates.items else []
+        options, choices = [], ", ".join(filter(None, map(_list_choices, self.exports)))
         if not all(export.settings.applied for export in self.exports):
-            options.append("applied" if all(export.columns["status"] for export in self.exports) else "every_entry")
+            options.append("every_entry" if any(export.lacks_status for export in self.exports) else "applied")
+        elif choices:
+            options.append("operation")
         if np.isnan(receipts.complete_until):
             options.append("until")
         if np.isnan(receipts.complete_from) and not all(export.columns["time"] for export in self.exports):
             options.append("from")
+        if any(export.completeness in (Completeness.NO_COUNT, Completeness.COUNT_MISMATCH) for export in self.exports):
+            options += ["count"] if options or self._unsettled else []
+        if any(export.needs_delay for export in self.exports):
+            options += ["delay"] if options or self._unsettled else []
+        if ReceiptReason.POSSIBLE_REVERSAL in self._unsettled or any(
+            d.possible_reversal for d in self.duplicates.items
+        ):
+            options.append("reversed")
         if options or ReceiptReason.NO_ZONE in self._unsettled:
             has_zones = self.match.requests.has_zone.all() and all(export.has_zone for export in self.exports)
             options += [] if has_zones and receipts.is_zone_declared else ["timezone"]
         if ReceiptReason.NO_LOOKBACK in self._unsettled:
             options.append("lookback")
         if options:
-            lines = (translate(f"receipts.option.{option}", zone=self.result.zone) for option in options)
+            lines = (
+                translate(f"receipts.option.{option}", zone=self.result.zone, choices=choices) for option in options
+            )
             return [translate("receipts.next.add_options"), *(f"  {line}" for line in lines)]
-        return [translate("receipts.next.record")] if any(self._settled_counts.values()) else []
+        return (
+            [translate("receipts.next.record")] if any(self._settled_counts.values()) or self.duplicates.items else []
+        )
 
     def serialize(self) -> dict[str, Any]:
         """Return the `receipts` block of the JSON audit."""
         exports = list(map(self._serialize_export, self.exports))
-        duplicates = self.duplicates
-        amounts = [None if np.isnan(amount) else amount for amount in duplicates.excess_amount.tolist()]
-        duplicate_rows = zip(self._get_keys(duplicates.request), duplicates.count.tolist(), amounts, strict=True)
         return {
-            "columns": exports[0]["columns"],
-            "window": exports[0]["window"],
+            "columns": exports[0]["columns"] if exports else None,
+            "window": exports[0]["window"] if exports else None,
             **self._count_entries(),
             "absent": int(np.count_nonzero(self.match.reason == ReceiptReason.ABSENT)),
             "duplicates": [
-                {"request_key": key, "count": count, "excess_amount": amount} for key, count, amount in duplicate_rows
+                {
+                    "request_key": item.key,
+                    "count": item.application_count,
+                    "excess_amount": _to_json(item.excess_amount),
+                }
+                for item in self.duplicates.items
             ],
+            "partial_reversals": [
+                {"request_key": key, "reversed_amount": _to_json(amount)} for key, amount in self._partial_reversals
+            ],
+            "not_checked": self._get_keys(self._unchecked),
             "settled": self._settled_counts,
             "unsettled": {get_slug(reason): self._get_keys(requests) for reason, requests in self._unsettled.items()},
             "exports": exports,
@@ -176,17 +226,27 @@ class ReceiptReport:
     def _get_keys(self, requests: Ints) -> list[str]:
         return list(self.result.get_keys(requests).to_pylist())
 
-    def _describe_entries(self, start: int, count: int) -> str:
-        indices = range(start, start + min(count, MAX_LISTED_ENTRIES))
+    def _describe_entries(self, duplicate: FoundDuplicate) -> str:
         descriptions = []
-        for export_index, entry in zip(
-            self.duplicates.export_index[indices], self.duplicates.entry[indices], strict=True
-        ):
-            export = self.exports[export_index]
-            time, receipt_id = (str(export.texts[role].take_rows(np.array([entry]))[0]) for role in ("time", "id"))
-            details = _shorten_text(", ".join(filter(None, (time, receipt_id))))
-            descriptions.append(f"{export.name}:{export.row_numbers[entry]}" + f" ({details})" * bool(details))
-        return " · ".join(descriptions + ["…"] * (int(count) > len(indices)))
+        for receipt in duplicate.receipts[:MAX_LISTED_ENTRIES]:
+            details = _shorten_text(", ".join(filter(None, (receipt.time_text, receipt.id))))
+            descriptions.append(f"{receipt.source}:{receipt.row}" + f" ({details})" * bool(details))
+        descriptions += ["…"] * (len(duplicate.receipts) > MAX_LISTED_ENTRIES)
+        if reversal := duplicate.possible_reversal:
+            values = {"source": reversal.source, "row": reversal.row, "status": _shorten_text(reversal.status)}
+            descriptions.append(self.translate("receipts.duplicate.possible_reversal", **values))
+        return " · ".join(descriptions)
+
+    @cached_property
+    def _partial_reversals(self) -> list[tuple[str, float]]:
+        remainders = self.match.partial_reversals
+        keys = self._get_keys(np.array(list(remainders), int))
+        return [(key, one.reversed_amount) for key, one in zip(keys, remainders.values(), strict=True)]
+
+    @cached_property
+    def _unchecked(self) -> Ints:
+        """The due requests whose last attempt no export reaches."""
+        return np.flatnonzero(self.result.decisions.is_due & self.match.flag_unreached())
 
     @cached_property
     def _settled_counts(self) -> dict[str, int]:
@@ -216,7 +276,7 @@ class ReceiptReport:
             rank[match.entry] = 3
             rank[match.entry[match.reason == ReceiptReason.FOUND]] = 4
             ranks[export.name, len(rank)] = np.maximum(rank, ranks.get((export.name, len(rank)), 0))
-        counts = np.bincount(np.concatenate(list(ranks.values())), minlength=len(names))
+        counts = np.bincount(np.concatenate([np.zeros(0, np.int8), *ranks.values()]), minlength=len(names))
         return dict(reversed(list(zip(names, counts.tolist(), strict=True))))
 
     def _serialize_export(self, export: ReceiptExport) -> dict[str, Any]:
@@ -228,9 +288,11 @@ class ReceiptReport:
             "entries": len(export),
             "columns": {role: redact_text("|".join(headers)) or None for role, headers in export.columns.items()},
             "window": {"from": start, "until": end},
+            "completeness": get_slug(export.completeness),
+            "amount_scale": export.amount_scale,
             "statuses": [
                 {"status": redact_text(status), "count": count, "meaning": get_slug(meaning)}
-                for status, count, meaning in export.list_statuses(100)
+                for status, count, meaning, _ in export.list_statuses(100)
             ],
         }
 
@@ -242,26 +304,42 @@ class ReceiptReport:
             if start <= end:
                 start_text, end_text = (format_time(format_clock_times, at, self.result.zone) for at in (start, end))
                 window = translate("receipts.window", start=start_text, end=end_text)
-            yield "source", translate("receipts.source", name=export.name, count=len(export), window=window)
+            # The count must come from the target's screen, so the export's own is not offered for copying.
+            is_counted = export.completeness == Completeness.COMPLETE or not len(export)
+            template = "receipts.source" if is_counted else "receipts.uncounted_source"
+            yield "source", translate(template, name=export.name, count=len(export), window=window)
             columns = [
                 translate(f"receipts.column.{role}", header=_shorten_text("|".join(headers)))
                 for role, headers in export.columns.items()
                 if headers
             ]
             yield "columns", " · ".join([translate("receipts.no_key")] * (not export.columns["key"]) + columns)
-            if export.columns["status"] and len(export):
+            if export.amount_scale != 1:
+                yield "amounts", translate("receipts.scale", scale=f"{export.amount_scale:,.10g}")
+            if not export.lacks_status and len(export):
                 statuses = [
                     translate(f"receipts.status.{get_slug(meaning)}", status=_shorten_text(status) or '""', count=count)
-                    for status, count, meaning in export.list_statuses(MAX_LISTED_STATUSES + 1)
+                    for status, count, meaning, _ in export.list_statuses(MAX_LISTED_STATUSES + 1)
                 ]
                 yield (
                     "statuses",
                     " · ".join(statuses[:MAX_LISTED_STATUSES] + ["…"] * (len(statuses) > MAX_LISTED_STATUSES)),
                 )
-        if not any(export.settings.applied for export in self.exports):
+        if stored := self.match.receipts.stored_exports:
+            name, user, recorded_at = stored[-1]
+            time = format_time(format_clock_times, recorded_at, self.result.zone)
+            yield "stored", translate("receipts.stored", name=name, user=user, time=time) + " …" * (len(stored) > 1)
+        if self.exports and not any(export.settings.applied for export in self.exports):
             return
         if any(self._settled_counts.values()):
             yield "settled", translate("receipts.settled", **self._settled_counts)
+        if reversals := self._partial_reversals:
+            texts = [f"{_shorten_text(key)} {format_amount(amount)}" for key, amount in reversals[:MAX_LISTED_ENTRIES]]
+            yield "partial", " · ".join(texts + ["…"] * (len(reversals) > MAX_LISTED_ENTRIES))
+        if len(unchecked := self._unchecked):
+            keys = [*map(_shorten_text, self._get_keys(unchecked[:MAX_LISTED_ENTRIES]))]
+            keys += ["…"] * (len(unchecked) > MAX_LISTED_ENTRIES)
+            yield "unchecked", translate("receipts.unchecked", keys=", ".join(keys), count=len(unchecked))
         for requests in self._unsettled.values():
             key = _shorten_text(self._get_keys(requests[:1])[0])
             cause = describe_receipts(self.result, translate, requests[:1])[0]

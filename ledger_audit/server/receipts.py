@@ -73,7 +73,7 @@ def show_form(error: LedgerError | None = None) -> Response:
     assert match is not None
     exports = match.receipts.exports
     statuses: dict[str, tuple[int, str]] = {}
-    for status, count, meaning in (entry for export in exports for entry in export.list_statuses(MAX_STATUSES)):
+    for status, count, meaning, _ in (entry for export in exports for entry in export.list_statuses(MAX_STATUSES)):
         statuses[status] = (statuses.get(status, (0,))[0] + count, get_slug(meaning))
     zone, times = listing.result.zone, np.concatenate([export.earliest for export in exports])
     span = [float(reduce(times, initial=np.nan)) for reduce in (np.fmin.reduce, np.fmax.reduce)]

@@ -25,7 +25,12 @@ _WORKBOOK_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 _SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3", "")
 LEDGER_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 # With one of these errors and none of those suffixes, a discovered file is some other document.
-_FORMAT_ERRORS = {"not_text", "markup", "drm", "password", "damaged_workbook", "file_too_large"}
+_FORMAT_ERRORS = {"not_text", "markup", "drm", "password", "damaged_workbook", "file_too_large", "bank_format"}
+_BANK_FORMATS = {
+    "camt": rb"(?s)\s*<.*urn:iso:std:iso:20022:tech:xsd:camt",
+    "MT940": rb"(?s)(?:.*[\r\n{:])??:20:[^\n]*\n(?:.*\n)?:25:.*\n:(?:60[FM]|34F):",
+    "OFX": rb"(?s)\s*(?:OFXHEADER:|<OFX>|<\?xml.*<\?OFX)",
+}
 # A line whose first non-ASCII text is UTF-8: Hangul or punctuation, or an accented letter within a word.
 _UTF8_LINE = (
     rb"(?m)^(?:\xef\xbb\xbf)?[^\n\x80-\xff]*"
@@ -145,6 +150,9 @@ def parse_content(data: bytes, matcher: HeaderMatcher, options: ReadOptions) -> 
             _check_single_encoding(data)
     if not text or text.isspace():
         raise LedgerError("empty")
+    for name, pattern in _BANK_FORMATS.items():
+        if re.match(pattern, text[:1000]):
+            raise LedgerError("bank_format", name=name)
     if re.match(rb"(?i)\s*(<(!|\?xml|(html|head|body|meta|style|table|div)\b)|(.+\n){0,9}MIME-Version:)", text[:2000]):
         from .html_table import read_html
 

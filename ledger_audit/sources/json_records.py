@@ -16,6 +16,7 @@ from ..model.columns import BROKEN, NAMES
 from ..tables.headers import find_export_preset
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import RawTable, check_size, format_array, format_cell, format_column
+from ..tables.receipts import PagedTable
 from ..tables.strings import StringColumn, Strings, to_string_array
 
 type Record = dict[str, Any]
@@ -25,7 +26,11 @@ _MAX_DEPTH = 20
 _MAX_OBJECT_KEYS = 50
 _MAX_NESTED_KEYS = 300
 _BLOCK_BYTES = 8_000_000
-_NEXT_PAGE_KEY = re.compile("has(more|next)(pages?)?|next(page|cursor|link|url)?(token|uri|url)?|continuationtoken")
+_NEXT_PAGE_KEY = re.compile(
+    "has(more|next)(pages?)?|next(page|cursor|link|url|key|offset)?(token|uri|url)?|continuationtoken|(is)?truncated"
+)
+_TOTAL_KEY = re.compile("total(count|cnt|elements|items|results|records|rows|entries|size)?|recordstotal|(전체|총)건수")
+_PAGE_COUNT_KEY = re.compile("totalpages?|pagecount|lastpage")
 _ARROW_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
@@ -52,6 +57,8 @@ def read_records(records: Iterable[Any], matcher: HeaderMatcher) -> RawTable:
 def _read_document(document: Any, matcher: HeaderMatcher) -> RawTable:
     if isinstance(document, list):
         return read_records(document, matcher)
+    if records := _list_keyed_records(document):
+        return read_records(records, matcher)
     arrays = dict(_find_arrays(document))
     tables = {key: read_records(array, matcher) for key, array in arrays.items() if dict in map(type, array)}
     # Reading only one array would discard the evidence in the others.
@@ -62,22 +69,57 @@ def _read_document(document: Any, matcher: HeaderMatcher) -> RawTable:
     if len(ledger_paths) > 1:
         raise LedgerError("several_arrays", names=", ".join(ledger_paths))
     best = max(
-        [read_records([document], matcher), *tables.values()],
+        [read_records([_drop_keyed_records(document)], matcher), *tables.values()],
         key=lambda table: (matcher.score_header(table.headers)[:2], bool(find_export_preset(table.headers))),
     )
     is_empty = list(arrays.values()) == [[]] and not matcher.score_header(best.headers).known
     table = read_records([], matcher) if is_empty else best
-    scopes = (document, *(value for value in document.values() if isinstance(value, dict)))
-    table.has_next_page = any(
-        value and _NEXT_PAGE_KEY.fullmatch(normalize_token(key)) for scope in scopes for key, value in scope.items()
+    return _add_paging(table, document) if table.columns else table
+
+
+def _add_paging(table: RawTable, document: Record) -> RawTable:
+    """Return `table` with what the fields around its records say about further pages."""
+    fields = list(_list_scalars(document))
+    numbers = [(key, int(value)) for key, value in fields if re.fullmatch("[0-9]{1,15}", str(value))]
+    table.has_next_page = (
+        any(value and _NEXT_PAGE_KEY.fullmatch(key) for key, value in fields)
+        or any(key in ("last", "islast", "done") and value is False for key, value in fields)
+        or any(number > 1 and _PAGE_COUNT_KEY.fullmatch(key) for key, number in numbers)
+        # `count` may be the length of the page, so it shows only that records are missing.
+        or any(number > table.height and key == "count" for key, number in numbers)
     )
-    return table
+    total = max((number for key, number in numbers if _TOTAL_KEY.fullmatch(key)), default=None)
+    return PagedTable(**vars(table), stated_total=total)
+
+
+def _list_scalars(document: Record) -> Iterator[tuple[str, Any]]:
+    for key, value in _drop_keyed_records(document).items():
+        yield normalize_token(key), value if not isinstance(value, list | dict) else bool(value)
+        if isinstance(value, dict):
+            yield from _list_scalars(value)
+
+
+def _list_keyed_records(value: Any) -> list[Record]:
+    """Return the values of an object that maps IDs to records; for any other `value`, none."""
+    if type(value) is dict and all(type(record) is dict and re.search(r"\d", key) for key, record in value.items()):
+        return [record | {"object_key": key} for key, record in value.items()]
+    return []
+
+
+def _drop_keyed_records(document: Record) -> Record:
+    return {
+        key: _drop_keyed_records(value) if type(value) is dict else value
+        for key, value in document.items()
+        if not _list_keyed_records(value)
+    }
 
 
 def _find_arrays(document: Record, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
     for key, value in document.items():
         if isinstance(value, list):
             yield prefix + key, value
+        elif records := _list_keyed_records(value):
+            yield prefix + key, records
         elif isinstance(value, dict):
             yield from _find_arrays(value, f"{prefix}{key}.")
 

@@ -12,7 +12,7 @@ RECEIPT_RULES = {"duplicate-receipt", "contradicted-outcome", "missing-receipt",
 def test_labelled_cases(cli):
     ledger, gateway = CASES / "receipts" / "ledger.csv", CASES / "receipts" / "gateway.csv"
     options = ("--receipts", gateway, "--receipts-applied", "결제완료", "--receipts-until", make_time("08:30:00"))
-    document = cli("check", ledger, *options, *AS_OF, "--format", "json").json
+    document = cli("check", ledger, *options, "--receipts-count", 10, *AS_OF, "--format", "json").json
     expected = list(csv.DictReader(ledger.read_text(encoding="utf-8-sig").splitlines()))
     assert [row["verdict"] for row in document["rows"]] == [row["expect_verdict"] for row in expected]
     findings = {
@@ -40,7 +40,12 @@ def test_labelled_cases(cli):
         (make_entry(), {"receipts_until": None}, "done"),
         (make_entry(), {"receipts_applied": []}, "unnamed_status"),
         (make_entry(status="pending"), {}, "unnamed_status"),
-        (make_entry(status="pending"), {"receipts_applied": ["*"]}, "done"),
+        (make_entry(status="pending"), {"receipts_applied": ["*"]}, "unnamed_status"),
+        (make_entry(status="booked"), {"receipts_applied": ["booked", "paid"]}, "done"),
+        (make_entry(status="booked"), {"receipts_applied": ["*"]}, "done"),
+        (make_entry(status="failed"), {"receipts_unresolved": ["failed"]}, "unnamed_status"),
+        (make_entry(clock="06:50:00"), {}, "early_entry"),
+        (make_entry(clock="06:50:20"), {}, "done"),
         (make_entry(status="failed"), {"receipts_applied": ["*"]}, "unnamed_status"),
         (make_entry(status=""), {}, "unnamed_status"),
         *((make_entry(status=status), {}, "retry") for status in ("failed", "Declined", "실패", "결제 실패")),
@@ -131,9 +136,9 @@ def test_duplicates(cells, expected):
     assert get_receipt_rules(document) == ["duplicate-receipt"] * len(expected)
 
 
-def test_closing_a_request_acknowledges_its_duplicate():
+def test_closing_a_request_does_not_hide_its_duplicate():
     document = reconcile([make_control(), make_lost_reply(state="closed")], make_export(make_entry(), make_entry()))
-    assert document["receipts"]["duplicates"] == get_receipt_rules(document) == []
+    assert get_receipt_rules(document) == ["duplicate-receipt"]
 
 
 @pytest.mark.parametrize(("clock", "expected"), [("07:00:05", []), ("07:00:35", ["duplicate-receipt"])])

@@ -60,7 +60,9 @@ def test_entry_dated_in_the_future_does_not_extend_the_window():
 def test_page_missing_between_two_files_proves_nothing():
     last_page = save_file(to_csv(make_entry("OD-3", "08:00:05"), make_entry("WEB-2", "08:20:05")), "page-3.csv")
     rows = [make_lost_reply(), make_control("OD-3", "08:00:10")]
-    assert reconcile_rows(*rows, entries=make_export()[:2], receipts=["gateway.csv", last_page]) == "starts_late"
+    options = {"entries": make_export()[:2], "receipts": ["gateway.csv", last_page]}
+    assert reconcile_rows(*rows, **options, receipts_count=4) == "starts_late"
+    assert reconcile_rows(*rows, **options, receipts_count=6) == "count_mismatch"
 
 
 def test_last_minute_of_an_export_without_seconds_is_not_covered():
@@ -130,9 +132,7 @@ def test_export_without_times_needs_both_bounds_and_a_control():
     assert get_result(reconcile(rows, entries, receipts_from=make_time("00:00"))) == "no_control"
 
 
-@pytest.mark.parametrize(
-    "key", ["", "NULL", "-", "1.23457E+17", "OD-\ufffd", "OD-**", "OD…", "#N/A", "2-Mar", "03월 02일"]
-)
+@pytest.mark.parametrize("key", ["1.23457E+17", "OD-\ufffd", "OD-**", "OD…", "#N/A", "2-Mar", "03월 02일"])
 def test_damaged_key_in_the_export(key):
     assert get_result(reconcile(entries=make_export(make_entry(key)))) == "damaged_export"
 
@@ -202,7 +202,10 @@ def test_key_in_another_column_is_not_absent_but_a_neighbouring_key_is(entry, ex
 
 @pytest.mark.parametrize(("has_more", "expected"), [(True, "next_page"), (False, "retry")])
 def test_json_export_that_announces_a_further_page(has_more, expected):
-    assert get_result(reconcile(entries=json.dumps({"data": make_export(), "has_more": has_more}))) == expected
+    assert (
+        get_result(reconcile(entries=json.dumps({"data": make_export(), "has_more": has_more}), receipts_count=3))
+        == expected
+    )
 
 
 def test_request_with_a_result_id_is_not_cleared():

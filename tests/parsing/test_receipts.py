@@ -15,7 +15,7 @@ TEXT = to_csv(*ENTRIES)
 
 
 def get_results(entries=None, **options):
-    document = reconcile(ROWS, entries, **options)
+    document = reconcile(ROWS, entries, **{"receipts_count": len(ENTRIES)} | options)
     return [get_result(document, key) for key in ("OD-2", "OD-3")]
 
 
@@ -68,7 +68,7 @@ def test_empty_or_foreign_export_settles_nothing(content):
 
 def test_operation_column_joins_the_status_where_refunds_are_listed_too():
     entries = make_export(make_entry("OD-2", type="charge"), make_entry("OD-3", type="refund"), type="refund")
-    assert get_results(entries) == ["unnamed_status", "unnamed_status"]
+    assert get_results(entries) == ["ambiguous_status", "ambiguous_status"]
     assert get_results(entries, receipts_applied=["refund|paid"]) == ["unnamed_status", "done"]
 
 
@@ -108,5 +108,5 @@ def test_each_workflow_reads_the_export_that_has_its_columns():
     rows = [*ROWS, make_lost_reply("mail-1", workflow="mail")]
     log = save_file("sent_at,message,event\n2026-09-01 07:00:09,mail-1,delivered\n", "mail.csv")
     policy = {"workflow": {"mail": {"receipts": {"key": "message", "applied": ["delivered"]}}}}
-    document = reconcile(rows, ENTRIES, receipts=["gateway.csv", log], policy=policy)
+    document = reconcile(rows, ENTRIES, receipts=["gateway.csv", log], policy=policy, receipts_count=5)
     assert [get_result(document, key) for key in ("OD-2", "OD-3", "mail-1")] == ["retry", "done", "done"]

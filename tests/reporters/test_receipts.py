@@ -8,7 +8,7 @@ import pytest
 from ledgers import AS_OF, SAMPLES, ZONE, audit, make_time
 from receipts import make_control, make_entry, make_export, make_lost_reply, reconcile
 
-from ledger_audit.engine.receipts.absence import ReceiptReason
+from ledger_audit.engine.receipts.requests import ReceiptReason
 from ledger_audit.i18n.translator import load_catalog
 
 LEDGER, GATEWAY = SAMPLES / "outage.csv", SAMPLES / "outage-gateway.csv"
@@ -19,9 +19,10 @@ def test_output_teaches_the_options_that_complete_the_command(cli):
     assert "paid ×34 · failed ×2 (failed) · pending ×1" in output
     assert "key = order_id · status = status · time = created_at · amount = amount · ID = transaction_id" in output
     options = re.findall(r"^ +(--[a-z-]+) ", output, re.MULTILINE)
-    assert options == ["--receipts-applied", "--receipts-until", "--timezone"]
+    assert options == ["--receipts-applied", "--receipts-until", "--receipts-count", "--timezone"]
+    assert "37" not in output.partition("Receipts")[2].partition("--timezone")[0]
 
-    arguments = [word for pair in zip(options, ("paid", make_time("08:30"), ZONE), strict=True) for word in pair]
+    arguments = [word for pair in zip(options, ("paid", make_time("08:30"), 37, ZONE), strict=True) for word in pair]
     output = cli("check", LEDGER, "--receipts", GATEWAY, *arguments).out
     assert "14 applied · 10 not applied" in output
     assert "ledger-audit record" in output
@@ -31,14 +32,16 @@ def test_samples_agree_in_both_languages(cli):
     def get_verdicts(suffix, status):
         options = ("--receipts-applied", status, "--receipts-until", make_time("08:30"), "--format", "json")
         ledger, gateway = SAMPLES / f"outage{suffix}.csv", SAMPLES / f"outage-gateway{suffix}.csv"
-        return cli("check", ledger, "--receipts", gateway, *options, *AS_OF).json["counts"]
+        return cli("check", ledger, "--receipts", gateway, *options, "--receipts-count", 37, *AS_OF).json["counts"]
 
     assert get_verdicts("", "paid") == get_verdicts("-ko", "결제완료") == {"reconcile": 2, "retry": 10, "done": 26}
 
 
 @pytest.mark.parametrize("name", ["out.xlsx", "out.html", "out.md"])
 def test_each_output_shows_duplicates_before_the_settled_and_unsettled_requests(name):
-    audit(LEDGER, receipts=[GATEWAY], receipts_applied=["paid"], receipts_until=make_time("08:30")).write(name)
+    audit(
+        LEDGER, receipts=[GATEWAY], receipts_applied=["paid"], receipts_until=make_time("08:30"), receipts_count=37
+    ).write(name)
     if name.endswith(".xlsx"):
         cells = (cell for sheet in openpyxl.load_workbook(name) for row in sheet.values for cell in row)
         text = "\n".join(map(str, cells))

@@ -1,167 +1,151 @@
 """The conditions under which a key's absence from an export proves that the request was not applied."""
 
-from enum import IntEnum, auto
+import math
+from bisect import bisect_left
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
 
-from ...model.enums import Applied, ExportState
 from ...tables.arrays import Floats, Ints, Mask, is_filled, select_first_match
 from ...tables.ledger import Ledger
-from ...tables.receipts import ReceiptExport, Receipts
-from ..history import History
-
-DEFAULT_LOOKBACK_S = 3600
-MAX_EARLY_OFFSET_S = 1500  # less than the usual half-hour step between time zones
-
-
-class ReceiptReason(IntEnum):
-    """What the receipts establish about a request. Among several exports, the largest value prevails."""
-
-    NONE = 0
-    # A condition for absence failed; ordered from the most general.
-    NO_APPLIED_STATUS = auto()
-    NOT_COMPLETE = auto()
-    FUTURE_UNTIL = auto()
-    NO_ZONE = auto()
-    NEXT_PAGE = auto()
-    NO_MATCH = auto()
-    CLOCK_MISMATCH = auto()
-    NO_WINDOW = auto()
-    NO_CONTROL = auto()
-    MISSING_CONTROL = auto()
-    IN_FLIGHT = auto()
-    HAS_RESULT_ID = auto()
-    NO_RESULT_TIME = auto()
-    ENDS_EARLY = auto()
-    NO_LOOKBACK = auto()
-    STARTS_LATE = auto()
-    ABSENT = auto()
-    # A failed condition in one export that overrides absence from another.
-    RESEMBLING_ENTRY = auto()
-    DAMAGED_EXPORT = auto()
-    MISSING = auto()
-    # The request has an unresolved entry.
-    UNNAMED_STATUS = auto()
-    DAMAGED_ENTRY = auto()
-    SIMILAR_KEY = auto()
-    EARLY_ENTRY = auto()
-    OTHER_AMOUNT = auto()
-    FOUND = auto()
+from ...tables.receipts import Completeness, ReceiptExport, Receipts
+from ..history import CLOCK_SKEW_S, History
+from .entries import EntryMatch
+from .requests import ReceiptReason, Requests
+from .resemblance import find_resembling_entries
 
 
-class Requests(NamedTuple):
-    """What matching needs to know of each request. A time that is not known is NaN."""
+class Absence(NamedTuple):
+    """Per request, what one export proves if it has no entry for it."""
 
-    workflow: Ints  # from 0 up
-    settle_s: Floats
-    first_sent_at: Floats  # only where it dates the first attempt
-    first_result_at: Floats
-    last_result_at: Floats
-    first_seen_at: Floats  # the earliest time on any of its rows
-    shows_first_attempt: Mask
-    has_untimed_attempt: Mask
-    is_in_flight: Mask
-    has_result_id: Mask
-    has_zone: Mask
-    is_sent: Mask
-    is_applied: Mask
-    is_closed: Mask
-
-    def get_earliest_send(self, lookback_s: float | None) -> Floats:
-        """Return the earliest time at which each request can have been sent."""
-        lookback = np.where(self.shows_first_attempt, DEFAULT_LOOKBACK_S, np.nan) if lookback_s is None else lookback_s
-        return np.where(is_filled(self.first_sent_at), self.first_sent_at, self.first_result_at - lookback)
-
-    def flag_workflows(self, condition: Mask) -> Mask:
-        """Per request, return whether any request of its workflow meets `condition`."""
-        return (np.bincount(self.workflow[condition], minlength=self.workflow.max(initial=0) + 1) > 0)[self.workflow]
-
-
-def describe_requests(ledger: Ledger, history: History, settle_s: Floats, has_earlier_attempts: Mask) -> Requests:
-    """Derive `Requests` from the history. `has_earlier_attempts` marks attempts that only the baseline knows."""
-    cells, records, groups = ledger.cells, history.records, history.requests
-    first_sent_at, first_result_at = history.first_sent_at, history.first_result_at
-    # A start row's first_sent_at dates its own attempt, which need not be the first.
-    later_starts = np.flatnonzero((cells.state == ExportState.RUNNING) & (cells.attempts > 1))
-    later_starts = later_starts[cells.first_sent_at[later_starts] <= first_sent_at[history.request_index[later_starts]]]
-    has_untimed_attempt = history.has_untimed_attempt | ~(history.last_result_at < np.inf)
-    is_first_send = ~(first_sent_at > first_result_at) & ~history.flag_requests(later_starts) & ~has_earlier_attempts
-    sends = np.flatnonzero(is_filled(cells.first_sent_at_latest))
-    open_sends = sends[~(cells.first_sent_at[sends] <= history.last_result_at[history.request_index[sends]])]
-    workflow_rows = history.find_last_rows(is_filled(cells.workflow))
-    return Requests(
-        workflow=np.where(workflow_rows < 0, 0, cells.workflow[workflow_rows].astype(np.intp) + 1),
-        settle_s=settle_s,
-        first_sent_at=np.where(is_first_send, first_sent_at, np.nan),
-        first_result_at=np.where(has_untimed_attempt, np.nan, first_result_at),
-        last_result_at=history.last_result_at,
-        first_seen_at=np.fmin(first_sent_at, first_result_at),
-        shows_first_attempt=(records.attempts[groups.first] == 1) & ~has_earlier_attempts,
-        has_untimed_attempt=has_untimed_attempt,
-        is_in_flight=history.is_running | history.flag_requests(open_sends),
-        has_result_id=history.flag_requests(np.flatnonzero(is_filled(cells.result_id))),
-        has_zone=~history.flag_requests(np.flatnonzero((cells.has_zone == 0) & is_filled(cells.result_at))),
-        is_sent=groups.max(records.attempts != 0) | (history.outcome != Applied.NO),
-        is_applied=history.outcome == Applied.YES,
-        is_closed=history.is_closed,
-    )
-
-
-def measure_clock_offset(export: ReceiptExport, entries: Ints, requests: Requests, owners: Ints) -> float:
-    """Return the median distance in seconds of `entries` from their requests' attempts; 0 if most are near them.
-
-    An export in another time zone, or a target slower than `settle_s`, gives a window that cannot be relied on.
-    """
-    lateness = export.earliest[entries] - requests.last_result_at[owners]
-    earliness = requests.first_seen_at[owners] - export.latest[entries]
-    is_late, is_early = lateness > requests.settle_s[owners], earliness > MAX_EARLY_OFFSET_S
-    if 2 * np.count_nonzero(is_late | is_early) <= np.count_nonzero(np.isfinite(lateness)):
-        return 0.0
-    return float(np.median(lateness[is_late]) if is_late.sum() >= is_early.sum() else -np.median(earliness[is_early]))
-
-
-class Presence(NamedTuple):
-    """Per request, what one export has for it."""
-
-    is_in_scope: Mask  # the export was read with the settings of the request's workflow
-    is_proven: Mask
-    is_listed: Mask  # it has an entry that is neither failed nor unrelated
-    clock_offset_s: float
+    reason: Ints  # the first condition that failed, or `ABSENT`
+    detail: Ints  # by reason: the entry, or the missing control's request
+    earliest_send: Floats
 
 
 def check_absence(
-    export: ReceiptExport, receipts: Receipts, requests: Requests, presence: Presence, now: float
-) -> tuple[Ints, Mask]:
-    """Return each request's first failed condition (else `ABSENT`), and the controls that `export` lacks."""
+    match: EntryMatch,
+    entry_reason: Ints,
+    receipts: Receipts,
+    requests: Requests,
+    ledger: Ledger,
+    history: History,
+    now: float,
+) -> Absence:
+    """Check each condition. `entry_reason` has the largest reason among each request's entries, or 0."""
+    export, size = match.export, len(entry_reason)
     start, end = export.window
-    settled_at = requests.last_result_at + requests.settle_s
-    is_control = requests.is_applied & ~requests.is_closed & presence.is_in_scope
-    is_control &= (requests.first_seen_at - requests.settle_s >= start) & (settled_at <= end)
-    is_missing = is_control & ~presence.is_listed
-    is_matched = requests.flag_workflows(presence.is_proven)
+    listed_by = requests.last_result_at + match.delay_s
+    is_control = requests.is_applied & ~requests.is_closed & match.is_in_scope
+    is_control &= (requests.first_seen_at - requests.settle_s >= start) & (listed_by <= end)
+    is_missing = is_control & (entry_reason == 0)
+    is_matched = requests.flag_workflows(entry_reason == ReceiptReason.FOUND)
     is_damaged, has_times = bool(export.is_damaged.any()), bool(export.columns["time"])
-    earliest_send = requests.get_earliest_send(export.settings.lookback_s)
+
+    entry, owner = match.entry[match.is_applied], match.request[match.is_applied]
+    is_late = (export.earliest[entry] > listed_by[owner]) & ~(requests.is_in_flight | requests.has_untimed_attempt)[
+        owner
+    ]
+    earliest_send, is_early = _find_early_entries(export, entry, owner, requests)
+    missing = np.flatnonzero(is_missing)
+    details = {
+        ReceiptReason.MISSING_CONTROL: _spread_over_workflows(requests, missing, missing),
+        ReceiptReason.BACKLOG: _spread_over_workflows(requests, owner[is_late], entry[is_late]),
+        ReceiptReason.OTHER_EVENT: _spread_over_workflows(requests, owner[is_early], entry[is_early]),
+    }
     conditions: dict[ReceiptReason, Mask | np.bool | bool] = {
-        ReceiptReason.NONE: ~presence.is_in_scope | ~requests.is_sent | requests.is_applied,
+        ReceiptReason.NONE: ~match.is_in_scope | ~requests.is_sent | requests.is_applied,
         ReceiptReason.NO_APPLIED_STATUS: not export.settings.applied,
         ReceiptReason.NOT_COMPLETE: np.isnan(receipts.complete_until),
         ReceiptReason.FUTURE_UNTIL: receipts.complete_until > now,
         ReceiptReason.NO_ZONE: ~requests.has_zone | (not (export.has_zone and receipts.is_zone_declared)),
         ReceiptReason.DAMAGED_EXPORT: is_damaged,
-        ReceiptReason.NEXT_PAGE: export.has_next_page,
-        ReceiptReason.CLOCK_MISMATCH: presence.clock_offset_s != 0,
+        ReceiptReason.NEXT_PAGE: export.completeness == Completeness.NEXT_PAGE,
+        ReceiptReason.CLOCK_MISMATCH: match.clock_offset_s != 0,
         ReceiptReason.NO_MATCH: ~is_matched,
+        ReceiptReason.COUNT_MISMATCH: export.completeness == Completeness.COUNT_MISMATCH,
+        ReceiptReason.NO_COUNT: export.completeness == Completeness.NO_COUNT,
+        ReceiptReason.NO_DELAY: export.needs_delay,
         ReceiptReason.NO_WINDOW: np.isnan(end - start),
         ReceiptReason.NO_CONTROL: not has_times and ~requests.flag_workflows(is_control),
-        ReceiptReason.MISSING_CONTROL: requests.flag_workflows(is_missing),
+        **{reason: detail >= 0 for reason, detail in details.items()},
         ReceiptReason.IN_FLIGHT: requests.is_in_flight,
         ReceiptReason.HAS_RESULT_ID: requests.has_result_id,
         ReceiptReason.NO_RESULT_TIME: requests.has_untimed_attempt,
-        ReceiptReason.ENDS_EARLY: ~(settled_at <= end),
+        ReceiptReason.ENDS_EARLY: ~(listed_by <= end),
         ReceiptReason.NO_LOOKBACK: np.isnan(earliest_send),
         ReceiptReason.STARTS_LATE: ~(start < earliest_send),
     }
-    cases = [(np.broadcast_to(fails, len(is_control)), reason) for reason, fails in conditions.items()]
-    is_reliable = not (is_damaged or export.has_next_page) and presence.clock_offset_s == 0
-    return select_first_match(cases, ReceiptReason.ABSENT), is_missing & is_matched & is_reliable
+    cases = [(np.broadcast_to(fails, size), reason) for reason, fails in conditions.items()]
+    reason, detail = select_first_match(cases, ReceiptReason.ABSENT), np.full(size, -1, np.int32)
+    for code, values in details.items():
+        np.copyto(detail, values, where=reason == code)
+
+    absent = np.flatnonzero((reason == ReceiptReason.ABSENT) & (entry_reason == 0))
+    keys = ledger.get_text("request_key")
+    periods = earliest_send[absent] - CLOCK_SKEW_S, listed_by[absent] + CLOCK_SKEW_S
+    for code, entries in (
+        (ReceiptReason.KEYLESS_ENTRY, _find_keyless_entries(export, *periods, history.last.amount[absent])),
+        (
+            ReceiptReason.RESEMBLING_ENTRY,
+            find_resembling_entries(export, keys.take_rows(history.verdict_row[absent]), keys.values),
+        ),
+    ):
+        reason[absent[entries >= 0]], detail[absent[entries >= 0]] = code, entries[entries >= 0]
+    # An export that is known to be incomplete says nothing against the ledger.
+    if not is_damaged and export.completeness <= Completeness.NO_COUNT and match.clock_offset_s == 0:
+        missing = missing[is_matched[missing]]
+        periods = earliest_send[missing] - CLOCK_SKEW_S, listed_by[missing] + CLOCK_SKEW_S
+        reason[missing[_find_keyless_entries(export, *periods, history.last.amount[missing]) < 0]] = (
+            ReceiptReason.MISSING
+        )
+    return Absence(reason, detail, earliest_send)
+
+
+def _find_early_entries(export: ReceiptExport, entry: Ints, owner: Ints, requests: Requests) -> tuple[Floats, Mask]:
+    """Return the earliest time that each request's entry can have, and which of `entry` precede theirs."""
+    lookback_s = export.settings.lookback_s
+    earliest_send, times = requests.get_earliest_send(lookback_s), export.latest[entry] + CLOCK_SKEW_S
+    is_early = times < earliest_send[owner]
+    if lookback_s is not None and is_early.any():
+        # The column dates an earlier event than the send, so only the lookback bounds it.
+        is_affected = _spread_over_workflows(requests, owner[is_early], entry[is_early]) >= 0
+        earliest_send = np.where(
+            is_affected, np.fmin(earliest_send, requests.first_result_at - lookback_s), earliest_send
+        )
+        is_early = times < earliest_send[owner]
+    return earliest_send, is_early
+
+
+def _spread_over_workflows(requests: Requests, owners: Ints, values: Ints) -> Ints:
+    """Per request, return the first of `values` whose owner is in its workflow, or -1."""
+    if not len(owners):
+        return np.broadcast_to(np.int32(-1), len(requests.workflow))
+    by_workflow = np.full(requests.workflow.max() + 1, -1, np.int32)
+    by_workflow[requests.workflow[owners][::-1]] = values[::-1]
+    return by_workflow[requests.workflow]
+
+
+def _find_keyless_entries(export: ReceiptExport, starts: Floats, ends: Floats, amounts: Floats) -> Ints:
+    """For each period and amount of a request, return an entry without a key that could fit them, or -1."""
+    found, keyless = np.full(len(starts), -1), np.flatnonzero(export.is_keyless)
+    if not len(keyless):
+        return found
+    precision_s = np.fmax.reduce(export.latest[keyless] - export.earliest[keyless], initial=0)
+    times = np.where(is_filled(export.earliest[keyless]), export.earliest[keyless], np.inf)
+    groups: dict[float | str, list[tuple[float, int]]] = defaultdict(list)
+    for time, amount, entry in sorted(
+        zip(times.tolist(), export.amount[keyless].tolist(), keyless.tolist(), strict=True)
+    ):
+        for group in ("all", "null" if math.isnan(amount) else round(amount, 6)):
+            groups[group].append((time, entry))
+    for index, (start, end, amount) in enumerate(zip(starts.tolist(), ends.tolist(), amounts.tolist(), strict=True)):
+        names: list[float | str] = ["all"] if math.isnan(amount) else ["null", round(abs(amount), 6)]
+        for entries in filter(None, map(groups.get, names)):
+            first = bisect_left(entries, (start - precision_s, -1))
+            if first < len(entries) and entries[first][0] <= end:
+                found[index] = entries[first][1]
+            elif entries[-1][0] == math.inf:
+                found[index] = entries[-1][1]
+    return found

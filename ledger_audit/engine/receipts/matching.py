@@ -1,9 +1,8 @@
 """Match receipts to requests, and turn the result into evidence and findings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,34 +11,18 @@ from ...model.enums import Applied, Reason, get_slug
 from ...tables.arrays import Array, Floats, Ints, Mask, is_filled, select_first_match
 from ...tables.findings import FindingBatch
 from ...tables.ledger import Ledger
-from ...tables.receipts import EntryStatus, ReceiptExport, Receipts
+from ...tables.receipts import Receipt, Receipts, StoredRequest
 from ..actions import ActionBatch
 from ..evidence import Evidence
-from ..history import CLOCK_SKEW_S, History
+from ..history import History
 from ..settings import Settings
-from .absence import (
-    Presence,
-    ReceiptReason,
-    Requests,
-    check_absence,
-    describe_requests,
-    measure_clock_offset,
-)
-from .duplicates import AppliedEntries, Duplicates, find_duplicates
-from .resemblance import find_resembling_entries
+from .absence import check_absence
+from .balance import Balance, Duplicates, Remainder, merge_readings
+from .entries import EntryMatch, match_entries
+from .requests import ReceiptReason, Requests, describe_requests
 
-AMOUNT_TOLERANCE = 1e-6
-
-
-class EntryMatch(NamedTuple):
-    """The links of one export to requests in its scope, without failed and unrelated entries."""
-
-    entry: Ints
-    request: Ints
-    reason: Ints  # FOUND, or why the entry is unresolved
-    is_applied: Mask  # the exact key with an applied status, whatever its time and amount
-    has_other_amount: Mask
-    clock_offset_s: float
+# A later export that shows the attempt as failed ends these.
+_UNFINISHED_REASONS = ("unnamed_status", "ambiguous_status", "not_final")
 
 
 @dataclass
@@ -49,17 +32,26 @@ class ReceiptMatch:
     receipts: Receipts
     history: History
     requests: Requests
-    matches: list[EntryMatch]  # one per export
+    now: float
     reason: Ints
-    export_index: Ints  # the export that `reason` comes from
+    export_index: Ints  # the export that `reason` comes from; -1 if it comes from `cited`
     detail: Ints  # by reason: the entry, or the missing control's request
     evidence_at: Floats
+    matches: list[EntryMatch] = field(default_factory=list)  # one per export
+    earliest_sends: list[Floats] = field(default_factory=list)  # one per export
+    balances: list[Balance] = field(default_factory=list)  # of the requests with several entries, or stored ones
+    cited: dict[int, Receipt] = field(default_factory=dict)  # by request
+    partial_reversals: dict[int, Remainder] = field(default_factory=dict)  # by request
 
     @cached_property
     def evidence(self) -> Evidence:
         reason = self.reason
+        is_reversed = (reason == ReceiptReason.REVERSED) | (
+            (reason == ReceiptReason.POSSIBLE_REVERSAL) & self.requests.is_applied
+        )
         kinds = [
             (reason == ReceiptReason.FOUND, Applied.YES, Reason.RECEIPT_FOUND),
+            (is_reversed, Applied.UNKNOWN, Reason.REVERSED),
             (reason >= ReceiptReason.UNNAMED_STATUS, Applied.UNKNOWN, Reason.UNRESOLVED_RECEIPT),
             (reason == ReceiptReason.MISSING, Applied.UNKNOWN, Reason.MISSING_RECEIPT),
             (reason == ReceiptReason.ABSENT, Applied.NO, Reason.NOT_APPLIED),
@@ -70,28 +62,28 @@ class ReceiptMatch:
         return Evidence(requests, outcomes[requests], self.evidence_at[requests], reasons[requests])
 
     @cached_property
+    def found_duplicates(self) -> Duplicates:
+        """Every request that the target applied more than once, with those that were reversed or intended."""
+        return Duplicates.from_items(list(filter(None, (balance.find_duplicate() for balance in self.balances))))
+
+    @cached_property
     def duplicates(self) -> Duplicates:
-        """The requests that the target applied more than once. Closing a request acknowledges its duplicate."""
-        applied = [
-            AppliedEntries(export, match.entry[is_open], match.request[is_open])
-            for export, match in zip(self.receipts.exports, self.matches, strict=True)
-            for is_open in [match.is_applied & ~self.requests.is_closed[match.request]]
-        ]
-        return find_duplicates(applied, self.history.last.amount)
+        """The open duplicates. Closing a request does not end one."""
+        return Duplicates.from_items([item for item in self.found_duplicates.items if item.state == "open"])
 
     @property
     def findings(self) -> list[FindingBatch]:
         return list(self._list_findings())
 
     def _list_findings(self) -> Iterator[FindingBatch]:
-        rows, is_open, duplicates = self.history.verdict_row, ~self.requests.is_closed, self.duplicates
+        rows, is_open = self.history.verdict_row, ~self.requests.is_closed
+        duplicates = Duplicates.from_items([item for item in self.duplicates.items if item.request >= 0])
         values = {"count": duplicates.count, "excess_amount": duplicates.excess_amount}
-        for variant, applies in (
-            ("amount", is_filled(values["excess_amount"])),
-            ("message", np.isnan(values["excess_amount"])),
-        ):
+        may_be_reversed = np.array([item.possible_reversal is not None for item in duplicates.items], bool)
+        variants = np.select([may_be_reversed, is_filled(duplicates.excess_amount)], ["reversal", "amount"], "message")
+        for variant in ("reversal", "amount", "message"):
             batch = FindingBatch("duplicate-receipt", rows[duplicates.request], "request_key", variant, None, values)
-            yield batch.select(applies)
+            yield batch.select(variants == variant)
         is_contradicted = (self.reason == ReceiptReason.FOUND) & (self.history.outcome == Applied.NO) & is_open
         for index, (export, match) in enumerate(zip(self.receipts.exports, self.matches, strict=True)):
             requests: Ints = np.flatnonzero(is_contradicted & (self.export_index == index))
@@ -126,6 +118,20 @@ class ReceiptMatch:
             ids[is_found] = export.texts["id"].take_rows(self.detail[requests[is_found]]).to_pylist()
         return list(ids)
 
+    def read_receipts(self, is_selected: Mask) -> list[dict[int, list[Receipt]]]:
+        """Return, for each export, the entries of each request that `is_selected`."""
+        return [match.read_receipts(is_selected, self.history, self.receipts, self.now) for match in self.matches]
+
+    def flag_unreached(self) -> Mask:
+        """Return the requests in some export's scope whose last attempt no export reaches."""
+        is_in_scope, is_reached = np.zeros((2, len(self.reason)), bool)
+        last_result_at = self.requests.last_result_at
+        for match in self.matches:
+            start, end = match.export.window
+            is_in_scope |= match.is_in_scope
+            is_reached |= match.is_in_scope & (start < last_result_at) & (last_result_at + match.delay_s <= end)
+        return is_in_scope & ~is_reached & self.requests.is_sent
+
 
 def match_receipts(
     receipts: Receipts, ledger: Ledger, history: History, settings: Settings, now: float, has_earlier_attempts: Mask
@@ -133,83 +139,108 @@ def match_receipts(
     """Match each export to the requests whose workflow has its settings. Absence is judged per export."""
     requests = describe_requests(ledger, history, settings.get_values("settle_s"), has_earlier_attempts)
     size = len(history.last)
-    indices = np.zeros((2, size), np.int32)
-    result = ReceiptMatch(
-        receipts, history, requests, [], np.zeros(size, np.int8), indices[0], indices[1], np.full(size, np.nan)
-    )
-    unresolved_at = np.full(size, np.nan)
+    export_index, detail = np.zeros((2, size), np.int32)
+    reason, evidence_at, unresolved_at = np.zeros(size, np.int8), np.full(size, np.nan), np.full(size, np.nan)
+    result = ReceiptMatch(replace(receipts), history, requests, now, reason, export_index, detail, evidence_at)
     for index, export in enumerate(receipts.exports):
         is_in_scope = np.array([one.receipts == export.settings for one in settings.policies])[settings.policy_index]
-        match = _match_entries(export, history, requests, is_in_scope)
+        match = match_entries(export, history, requests, is_in_scope)
         entry_reason = np.zeros(size, np.int8)
         np.maximum.at(entry_reason, match.request, match.reason)
-        presence = Presence(is_in_scope, entry_reason == ReceiptReason.FOUND, entry_reason > 0, match.clock_offset_s)
-        reason, is_missing = check_absence(export, receipts, requests, presence, now)
-
-        detail = _find_missing_controls(requests, is_missing)
-        absent = np.flatnonzero((reason == ReceiptReason.ABSENT) & ~presence.is_listed)
-        detail[absent] = find_resembling_entries(
-            export, ledger.get_text("request_key").take_rows(history.verdict_row[absent])
-        )
-        reason[absent[detail[absent] >= 0]] = ReceiptReason.RESEMBLING_ENTRY
-        reason[is_missing] = ReceiptReason.MISSING
+        reason, detail, earliest_send = check_absence(match, entry_reason, receipts, requests, ledger, history, now)
         reason = np.maximum(reason, entry_reason)
         is_decisive = match.reason == reason[match.request]
         detail[match.request[is_decisive][::-1]] = match.entry[is_decisive][::-1]
 
-        is_unresolved = match.reason != ReceiptReason.FOUND
-        entry_times = _get_entry_times(export, match, receipts, now)
-        # The export shows that the entry was still there at its end, so an earlier `no` overlooked it.
-        listed_until = export.window.end if export.settings.applied else now
-        np.fmax.at(
-            unresolved_at, match.request[is_unresolved], np.fmax(entry_times[is_unresolved], np.fmin(listed_until, now))
-        )
-        evidence_at = np.full(size, export.window.end)
-        evidence_at[match.request] = entry_times
+        unresolved = np.flatnonzero(match.reason != ReceiptReason.FOUND)
+        listed_at = match.get_listing_times(match.entry[unresolved], receipts, now)
+        np.fmax.at(unresolved_at, match.request[unresolved], listed_at)
+        # A slow export shows the target as it was that much earlier.
+        verified_at = export.window.end - (match.delay_s - requests.settle_s)
+        evidence_at = np.where(reason == ReceiptReason.ABSENT, verified_at, export.window.end)
+        evidence_at[match.request] = match.get_entry_times(match.entry, receipts, now)
 
         prevails = reason > result.reason
         updates = (result.reason, reason), (result.export_index, index), (result.detail, detail)
         for values, new_values in (*updates, (result.evidence_at, evidence_at)):
             np.copyto(values, new_values, where=prevails)
         result.matches.append(match)
-    np.copyto(
-        result.evidence_at, unresolved_at, where=is_filled(unresolved_at) & (result.reason != ReceiptReason.FOUND)
-    )
+        result.earliest_sends.append(earliest_send)
+    result.receipts.exports = [match.export for match in result.matches]
+    is_unresolved = is_filled(unresolved_at) & (result.reason != ReceiptReason.FOUND)
+    np.copyto(result.evidence_at, unresolved_at, where=is_unresolved)
+    # The reversal of work that the ledger records as applied is an ordinary refund.
+    result.reason[(result.reason == ReceiptReason.REVERSED) & requests.is_applied] = ReceiptReason.NONE
+    result.balances = _build_balances(result, ledger)
+    for balance in result.balances:
+        if balance.request >= 0 and (not requests.is_applied[balance.request] or balance.stored.settled_at):
+            _apply_balance(result, balance)
     return result
 
 
-def _match_entries(export: ReceiptExport, history: History, requests: Requests, is_in_scope: Mask) -> EntryMatch:
-    links = export.links
-    request = history.request_index[links.ledger_row]
-    is_relevant = is_in_scope[request] & (export.status[links.entry] < EntryStatus.FAILED)
-    entry, request, is_exact = links.entry[is_relevant], request[is_relevant], links.is_exact[is_relevant]
-    is_applied = is_exact & (export.status[entry] == EntryStatus.APPLIED) & ~export.is_damaged[entry]
-    # A refund is often exported as a negative amount.
-    has_other_amount = np.abs(np.abs(export.amount[entry]) - np.abs(history.last.amount[request])) > AMOUNT_TOLERANCE
-    earliest_send = requests.get_earliest_send(export.settings.lookback_s)[request]
-    cases = [
-        (export.is_damaged[entry], ReceiptReason.DAMAGED_ENTRY),
-        (~is_exact, ReceiptReason.SIMILAR_KEY),
-        (~is_applied, ReceiptReason.UNNAMED_STATUS),
-        (has_other_amount, ReceiptReason.OTHER_AMOUNT),
-        (export.latest[entry] + CLOCK_SKEW_S < earliest_send, ReceiptReason.EARLY_ENTRY),
-    ]
-    has_result = is_applied & ~requests.is_in_flight[request]
-    offset_s = measure_clock_offset(export, entry[has_result], requests, request[has_result])
-    reason = select_first_match(cases, ReceiptReason.FOUND)
-    return EntryMatch(entry, request, reason, is_applied, has_other_amount & is_applied, offset_s)
+def _build_balances(result: ReceiptMatch, ledger: Ledger) -> list[Balance]:
+    """Return a balance for each request that has several applications, a reversal, or stored entries."""
+    history, size = result.history, len(result.reason)
+    stored = {int(history.request_index[one.ledger_row]): one for one in result.receipts.stored if one.ledger_row >= 0}
+    application_counts, is_selected = np.zeros(size, np.int64), np.zeros(size, bool)
+    for match in result.matches:
+        application_counts += np.bincount(match.request[match.is_applied], minlength=size)
+        is_selected[match.find_reversal_candidates(size)] = True
+    is_selected = (is_selected & ~result.requests.is_applied) | (application_counts > 1)
+    is_selected[list(stored)] = True
+    selected, readings = np.flatnonzero(is_selected), result.read_receipts(is_selected)
+    keys = ledger.get_text("request_key").take_rows(history.verdict_row[selected]).to_pylist()
+    balances = []
+    for request, key, amount in zip(selected.tolist(), keys, history.last.amount[selected].tolist(), strict=True):
+        own = stored.get(request) or StoredRequest(key)
+        current = [by_request[request] for by_request in readings if request in by_request]
+        balances.append(Balance(request, own, merge_readings(own.readings + current), amount))
+    orphans = (one for one in result.receipts.stored if one.ledger_row < 0)
+    return balances + [Balance(-1, one, merge_readings(one.readings), np.nan) for one in orphans]
 
 
-def _get_entry_times(export: ReceiptExport, match: EntryMatch, receipts: Receipts, now: float) -> Floats:
-    """Return each entry's latest time. One that is null or on a mismatched clock precedes the export's creation."""
-    bounds = (receipts.complete_until, export.exported_at, export.window.end)
-    exported_at = next((bound for bound in bounds if bound <= now), now)
-    times = export.latest[match.entry]
-    return np.where(np.isfinite(times) & (match.clock_offset_s == 0), times, exported_at)
+def _apply_balance(result: ReceiptMatch, balance: Balance) -> None:
+    """Replace the request's reason if a reversal, or a stored entry, outranks what the exports show one by one."""
+    request = balance.request
+    is_applied, current = result.requests.is_applied[request], result.reason[request]
+    found = [receipt for receipt in balance.applications if receipt.reason == "found"]
+    reversals, possible = balance.list_reversals(found), balance.list_possible_reversals(found)
+    remainder = balance.subtract_reversals(found, reversals)
+    if not found:
+        reversals = [receipt for receipt in balance.receipts if receipt.meaning == "reversed"]
+    if reversals and not remainder.application_count:
+        reason, receipts = ReceiptReason.REVERSED, reversals
+        # Another entry, such as a pending attempt, needs a verification of its own.
+        receipts = [*receipts, *(one for one in balance.receipts if one.meaning == "unresolved" and not is_applied)]
+    elif possible and not (is_applied and balance.subtract_reversals(found, reversals + possible).application_count):
+        reason, receipts = ReceiptReason.POSSIBLE_REVERSAL, possible
+    else:
+        if reversals and len(found) == 1:
+            result.partial_reversals[request] = remainder
+        receipts = found + [receipt for receipt in balance.receipts if receipt.meaning != "absent"]
+        if is_applied or not receipts or (current >= ReceiptReason.UNNAMED_STATUS and not found):
+            return
+        if current == ReceiptReason.FOUND or _has_failed_since(result, balance, receipts):
+            return
+        reason = ReceiptReason.FOUND_EARLIER if found else ReceiptReason[receipts[0].reason.upper()]
+
+    listed_at = max(receipt.listed_at for receipt in receipts)
+    if is_applied and balance.stored.settled_at:
+        listed_at = max(listed_at, balance.stored.settled_at + 1)  # the `yes` from receipts is no verification of it
+    if current < ReceiptReason.UNNAMED_STATUS and result.history.verified_at[request] > listed_at:
+        return
+    if reason != ReceiptReason.REVERSED and ReceiptReason.UNNAMED_STATUS <= current < ReceiptReason.FOUND:
+        listed_at = max(listed_at, result.evidence_at[request])
+    result.reason[request], result.export_index[request], result.evidence_at[request] = reason, -1, listed_at
+    result.cited[request] = receipts[0]
 
 
-def _find_missing_controls(requests: Requests, is_missing: Mask) -> Ints:
-    """Per request, return a missing control of its workflow, or -1."""
-    controls = np.full(requests.workflow.max(initial=0) + 1, -1, np.int32)
-    controls[requests.workflow[is_missing][::-1]] = np.flatnonzero(is_missing)[::-1]
-    return controls[requests.workflow]
+def _has_failed_since(result: ReceiptMatch, balance: Balance, stored: list[Receipt]) -> bool:
+    """Return whether a later export proves absence, and shows how each of the unfinished `stored` entries ended."""
+    listed_at = max(receipt.listed_at for receipt in stored)
+    return bool(
+        result.reason[balance.request] == ReceiptReason.ABSENT
+        and result.evidence_at[balance.request] > listed_at
+        and all(receipt.reason in _UNFINISHED_REASONS for receipt in stored)
+        and any(receipt.meaning == "absent" and receipt.listed_at > listed_at for receipt in balance.receipts)
+    )

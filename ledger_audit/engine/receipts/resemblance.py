@@ -12,9 +12,12 @@ import pyarrow.compute as pc
 from ...tables.arrays import Ints
 from ...tables.receipts import EntryStatus, ReceiptExport
 from ...tables.strings import (
+    StringColumn,
     Strings,
+    contains_pattern,
     find_text_indices,
     get_data_buffer,
+    is_empty,
     join_strings,
     match_pattern,
     normalize_case,
@@ -30,13 +33,17 @@ _BYTE_CLASSES = np.array(
     [2 if byte > 127 or chr(byte).isalpha() else chr(byte).isdigit() for byte in range(256)], np.int8
 )
 _SHORT_NUMBER = r"^\d{1,3}$"  # as a token it is in most dates, quantities and addresses
+_MIN_SEARCHED_LENGTH = 5
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK_BYTES = 1 << 18
 
 
-def find_resembling_entries(export: ReceiptExport, keys: Strings) -> Ints:
+def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: Strings) -> Ints:
     """For each of `keys`, return an entry that may be its request although the key columns differ, or -1.
 
     Such an entry has the key in another column. If it matches no ledger key, it is enough that its key has the same
-    letters and digits, or that the tokens of one are a part of the other's: OD-0204R for OD-204, but not OD-2040.
+    letters and digits, or that the tokens of one are a part of the other's: OD-0204R for OD-204. A key of five or more
+    characters is also found inside a longer text, and cut short. `ledger_keys` are exempt from that search.
     """
     entries = np.full(len(keys), -1)
     if not len(keys):
@@ -62,7 +69,94 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings) -> Ints:
     numbered = np.flatnonzero(match_pattern(entry_keys, r"\d"))
     for entry_index, key_index in _list_containments(entry_tokens.take(numbered), key_tokens, is_exhaustive=True):
         entries[key_index] = unmatched[numbered[entry_index]]
+
+    long_keys = np.flatnonzero((to_numpy(pc.utf8_length(keys)) >= _MIN_SEARCHED_LENGTH) & (entries < 0))
+    needles = _remove_separators(keys.take(long_keys))
+    columns = [(export.texts["key"], unmatched)]
+    for column, rows in [*columns, *((column, listed) for column in export.unused_columns.values())]:
+        rows = _select_distinct_rows(column, rows)
+        cells = column.take_rows(rows)
+        key_indices, cell_indices = _find_substrings(needles, cells)
+        hits = cells.take(cell_indices)
+        is_other = ~to_numpy(pc.is_in(hits, ledger_keys.filter(pc.is_in(ledger_keys, hits)))) if len(hits) else []
+        entries[long_keys[key_indices[is_other]]] = rows[cell_indices[is_other]]
+    key_indices, entry_indices = _find_truncations(needles, entry_keys)
+    entries[long_keys[key_indices]] = unmatched[entry_indices]
     return entries
+
+
+def _select_distinct_rows(column: StringColumn, rows: Ints) -> Ints:
+    if column.codes is None:
+        return rows
+    first_rows = np.full(len(column.values), -1)
+    first_rows[column.codes[rows[::-1]]] = rows[::-1]
+    return first_rows[first_rows >= 0]
+
+
+def _remove_separators(texts: Strings) -> Strings:
+    return pc.binary_join(_split_tokens(texts), "")
+
+
+def _find_substrings(needles: Strings, cells: Strings) -> tuple[Ints, Ints]:
+    """Return index pairs of a needle and a cell that contains it once the cell's separators are removed."""
+    # This skips most columns: a needle with a letter cannot be in a column of numbers.
+    if not contains_pattern(get_data_buffer(cells), rb"[^ -$&-@]"):
+        is_possible = to_numpy(pc.ascii_is_decimal(needles))
+    else:
+        is_possible = ~is_empty(needles)
+    indices_by_needle = defaultdict(list)
+    for index, needle in zip(
+        np.flatnonzero(is_possible).tolist(), needles.filter(is_possible).to_pylist(), strict=True
+    ):
+        indices_by_needle[needle.encode()].append(index)
+    if not (indices_by_needle and len(cells)):
+        return np.zeros(0, int), np.zeros(0, int)
+    haystack = join_strings(_remove_separators(cells), " ")
+    ends = np.cumsum(to_numpy(pc.binary_length(haystack)))
+    data = bytes(8) + bytes(get_data_buffer(haystack))[: ends[-1]]
+    lengths = sorted(set(map(len, indices_by_needle)))
+    pairs = [
+        (index, end - 9)
+        for end in _find_suffix_ends(data, list(indices_by_needle))
+        for length in lengths
+        for index in indices_by_needle.get(data[max(end - length, 0) : end], ())
+    ]
+    needle_indices, offsets = np.array(pairs, int).reshape(-1, 2).T
+    return needle_indices, np.searchsorted(ends, offsets, side="right")
+
+
+def _find_suffix_ends(data: bytes, needles: list[bytes]) -> set[int]:
+    """Return the offsets in `data` at which the last 8 bytes of one of `needles` may end, by a hash table of them."""
+    windows, ends = np.ndarray(len(data) - 7, "<u8", data, strides=(1,)), set[int]()
+    for width in {min(len(needle), 8) for needle in needles}:
+        suffixes = [int.from_bytes(needle[-8:], "little") for needle in needles if min(len(needle), 8) == width]
+        values, table = np.array(suffixes, np.uint64), np.zeros(1 << 22, bool)
+        table[values * _HASH_FACTOR >> 42] = True
+        for start in range(0, len(windows), _BLOCK_BYTES):
+            block = windows[start : start + _BLOCK_BYTES] >> (64 - 8 * width)
+            candidates = np.flatnonzero(table[block * _HASH_FACTOR >> 42])
+            ends.update((candidates[np.isin(block[candidates], values)] + start + 8).tolist())
+    return ends
+
+
+def _find_truncations(needles: Strings, entry_keys: Strings) -> tuple[Ints, Ints]:
+    """Return index pairs of a needle and an entry whose key, or last word, is the needle's start or end."""
+    entries = np.tile(np.arange(len(entry_keys)), 2)
+    is_text = to_numpy(pc.match_substring(entry_keys, " "))
+    last_words = replace_where(entry_keys, is_text, lambda texts: pc.replace_substring_regex(texts, r"(?s)^.* ", ""))
+    parts = pa.concat_arrays([entry_keys, last_words])
+    is_part = to_numpy(pc.utf8_length(parts)) >= _MIN_SEARCHED_LENGTH
+    is_part[len(entry_keys) :] &= is_text
+    entries, parts = entries[is_part], _remove_separators(parts.filter(is_part))
+    is_part = match_pattern(parts, r"\d")
+    entries, parts, found = entries[is_part], parts.filter(is_part), np.full(len(needles), -1)
+    lengths, max_length = to_numpy(pc.utf8_length(parts)), pc.max(pc.utf8_length(needles)).as_py() or 0
+    for length in np.unique(lengths[lengths < max_length]).tolist():
+        is_length = lengths == length
+        for cut in (pc.utf8_slice_codeunits(needles, 0, length), pc.utf8_slice_codeunits(needles, -length)):
+            indices = find_text_indices(cut, parts.filter(is_length))
+            found[indices >= 0] = entries[is_length][indices[indices >= 0]]
+    return np.flatnonzero(found >= 0), found[found >= 0]
 
 
 def _split_tokens(texts: Strings) -> TokenLists:

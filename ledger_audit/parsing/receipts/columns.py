@@ -1,7 +1,7 @@
 """Find a receipts export's header row, and its key, status, time, amount and ID columns."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -15,8 +15,12 @@ from ...tables.keys import normalize_keys
 from ...tables.matcher import HeaderMatcher
 from ...tables.raw_table import RawTable
 from ...tables.strings import Strings, is_empty, match_pattern
+from .keys import split_words
+from .statuses import REVERSAL_WORD, normalize_status
+from .times import add_zone_column, detect_time_columns
 
 ROLES = ("key", "status", "time", "amount", "id")
+_AMOUNT_ROLES = ("amount", "debit", "credit", "refunded")
 _SAMPLE_SIZE = 5000
 
 # In order of preference.
@@ -24,16 +28,20 @@ _HEADERS = {
     "key": """
         요청키 멱등키 request_key idempotency_key 주문번호 상점주문번호 가맹점주문번호 고객사주문번호 주문ID
         order_id order_no order_number order merchant_uid moid merchant_reference client_reference_id reference
-        external_id invoice_id invoice key
+        external_id invoice_id invoice_number invoice key
     """,
     "status": """
         거래상태 결제상태 처리상태 승인상태 환불상태 발송상태 상태 거래결과 처리결과 발송결과 전송결과 결과
-        status state result outcome event
+        status state result outcome event status_code result_code 결과코드
     """,
-    "operation": "거래구분 거래유형 거래종류 승인구분 구분 유형 transaction_type type kind operation",
+    "operation": """
+        거래구분 거래유형 거래종류 승인구분 입출금구분 입출구분 구분 유형 transaction_type record_type event_type
+        reporting_category type kind operation
+    """,
     "time": """
         거래일시 결제일시 승인일시 처리일시 환불일시 발송일시 전송일시 이체일시 등록일시 생성일시 요청일시 일시
-        created_at created created_date create_time timestamp datetime transaction_time processed_at paid_at
+        created_at created created_date creation_date date_created create_time requested_at timestamp datetime
+        transaction_time transaction_at processed_at paid_at
         approved_at sent_at 거래시각 거래시간 결제시각 결제시간 승인시각 승인시간 처리시각 처리시간 발송시각
         발송시간 시각 시간 time at
     """,
@@ -43,17 +51,20 @@ _HEADERS = {
     """,
     "amount": """
         거래금액 결제금액 승인금액 환불금액 이체금액 금액 amount transaction_amount total_amount gross total
+        amount.total amount.value
     """,
+    "debit": "출금액 출금금액 출금 찾으신금액 지급금액 debit debit_amount gross_debit withdrawal withdrawals paid_out",
+    "credit": "입금액 입금금액 입금 맡기신금액 credit credit_amount gross_credit deposit deposits paid_in",
+    "refunded": "amount_refunded refunded_amount amount.cancelled cancel_amount 취소금액 환불금액",
     "id": """
         거래번호 거래ID 거래고유번호 승인번호 결제번호 결제키 환불번호 메시지ID transaction_id txn_id tid
+        transaction_key psp_reference
         payment_id payment_key imp_uid charge_id refund_id receipt_id message_id approval_no id
     """,
     "counter": "no no. # 번호 순번 연번 seq index row",
 }
 _TOKENS = {role: list(map(normalize_token, names.split())) for role, names in _HEADERS.items()}
 _TOKENS["time"] += _TOKENS["date"]
-_CLOCK_ONLY = r"^\D{0,4}\d\d?:\d\d|^\d{6}$"
-_REVERSAL = "(?i)refund|cancel|void|revers|환불|취소"
 
 
 def _normalize_header(header: str) -> str:
@@ -61,8 +72,15 @@ def _normalize_header(header: str) -> str:
     return normalize_token(re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]\s*$", "", header[:200]))
 
 
-def _find_indices(tokens: list[str], role: str) -> list[int]:
+def _find_indices(tokens: list[str], role: str, parents: Collection[str] | None = None) -> list[int]:
+    """Return the columns with a header of `role`, then the nested fields with one, under `parents` if given."""
     indices = [index for name in _TOKENS[role] for index, token in enumerate(tokens) if token == name]
+    nested = [
+        (parent.count("."), _TOKENS[role].index(leaf), index)
+        for index, (parent, _, leaf) in enumerate(token.rpartition(".") for token in tokens)
+        if parent and leaf in _TOKENS[role] and (parents is None or parent in parents)
+    ]
+    indices += [index for *_, index in sorted(nested)]
     if role == "status":
         indices += [index for index, token in enumerate(tokens) if token.endswith(("상태", "status"))]
     return list(dict.fromkeys(indices))
@@ -75,6 +93,7 @@ class ReceiptsMatcher(HeaderMatcher):
         settings = [one.receipts for one in (self.policy, *self.policy.workflows.values())]
         names = {_normalize_header(name) for one in settings for role in ROLES for name in getattr(one, role) or ()}
         tokens = [token for token in map(_normalize_header, row) if token]
+        tokens = [token if token in names else token.rpartition(".")[2] for token in tokens]
         known_count = len(names.union(*_TOKENS.values()).intersection(tokens))
         has_key = not set(tokens).isdisjoint(_TOKENS["key"])
         return HeaderScore(bool(tokens), known_count, sum(not re.search(r"\d", token) for token in tokens), has_key)
@@ -85,7 +104,8 @@ class ReceiptsMatcher(HeaderMatcher):
 
     def build_layout(self, headers: Sequence[str]) -> Layout:
         tokens = list(map(_normalize_header, headers))
-        times, amounts = _find_indices(tokens, "time"), _find_indices(tokens, "amount")
+        times = _find_indices(tokens, "time")
+        amounts = [index for role in _AMOUNT_ROLES for index in _find_indices(tokens, role)]
         return {"request_key": [[i] for i in range(len(headers)) if i not in times + amounts], "result_at": [times]}
 
     def get_default_headers(self) -> list[str]:
@@ -105,7 +125,8 @@ def list_key_candidates(table: RawTable, columns: dict[str, list[int]]) -> list[
     """Return the columns that may have keys. A row counter or an amount can equal a numeric key by chance."""
     tokens = list(map(_normalize_header, table.headers))
     excluded = [index for role in ("key", "status", "time", "amount") for index in columns.get(role, ())]
-    excluded += [*_find_indices(tokens, "counter"), *_find_indices(tokens, "amount"), *find_damage_indices(table)]
+    excluded += [index for role in ("counter", *_AMOUNT_ROLES) for index in _find_indices(tokens, role, ())]
+    excluded += find_damage_indices(table)
     return [index for index in range(len(tokens)) if index not in excluded]
 
 
@@ -117,17 +138,31 @@ def detect_columns(table: RawTable, settings: ReceiptPolicy, ledger_keys: String
         for role in ROLES
         if (names := getattr(settings, role)) is not None
     }
+    if "amount" not in columns:
+        debits, credits = (_find_indices(tokens, role)[:1] for role in ("debit", "credit"))
+        columns["amount"] = debits + credits if debits and credits else _find_indices(tokens, "amount")[:1]
+    if "time" not in columns:
+        others = [index for index in list_key_candidates(table, columns) if index not in _find_indices(tokens, "key")]
+        columns["time"] = detect_time_columns(table, _find_indices(tokens, "time"), others)
+    columns["time"] = add_zone_column(table, columns["time"])
     if "status" not in columns:
         columns["status"] = _detect_status(table, tokens, settings)
-    if "time" not in columns:
-        times, dates = _find_indices(tokens, "time")[:1], _find_indices(tokens, "date")[:1]
-        is_clock_only = times and match_pattern(table.columns[times[0]].values[:100], _CLOCK_ONLY).any()
-        columns["time"] = dates + times if is_clock_only else times
-    columns.setdefault("amount", _find_indices(tokens, "amount")[:1])
+    # `customer.id` and `method.type` describe another object than the entry.
+    parents = {tokens[index].rpartition(".")[0] for index in columns["time"] + columns["status"]}
+    if settings.status is None or len(settings.status) == 1:
+        used = [index for indices in columns.values() for index in indices]
+        operations = [index for index in _find_indices(tokens, "operation", parents) if index not in used]
+        columns["status"] = _detect_operation(table, operations) + columns["status"]
     if "key" not in columns:
         columns["key"] = _detect_key(table, list_key_candidates(table, columns), tokens, ledger_keys)
-    columns.setdefault("id", [index for index in _find_indices(tokens, "id") if index not in columns["key"]][:1])
+    columns.setdefault("id", [i for i in _find_indices(tokens, "id", parents) if i not in columns["key"]][:1])
     return {role: columns[role] for role in ROLES}
+
+
+def find_refunded_index(table: RawTable, amount_indices: list[int]) -> int | None:
+    """Return the column with the part of each entry's own amount that was refunded."""
+    indices = _find_indices(list(map(_normalize_header, table.headers)), "refunded")
+    return next((index for index in indices if index not in amount_indices), None)
 
 
 def _find_named_column(table: RawTable, role: str, name: str) -> int:
@@ -138,23 +173,38 @@ def _find_named_column(table: RawTable, role: str, name: str) -> int:
 
 
 def _detect_status(table: RawTable, tokens: list[str], settings: ReceiptPolicy) -> list[int]:
-    """Prefer the column that has an applied status. Where refunds are listed too, `succeeded` alone is ambiguous."""
-    statuses, operations = _find_indices(tokens, "status"), _find_indices(tokens, "operation")
-    samples = {index: pc.unique(table.columns[index].values)[:_SAMPLE_SIZE] for index in statuses + operations}
-    applied = set(map(normalize_token, settings.applied)) - {""}
-    named = [index for index in statuses if applied.intersection(map(normalize_token, samples[index].to_pylist()))]
-    if not statuses:
-        return operations[:1]
-    status = (named or statuses)[:1]
-    mixed = [index for index in operations if 0 < match_pattern(samples[index], _REVERSAL).sum() < len(samples[index])]
-    return mixed[:1] + status
+    """Prefer the column that has an applied status."""
+    statuses = _find_indices(tokens, "status")
+    applied = {normalize_status(name.rpartition("|")[2]) for name in settings.applied} - {""}
+    samples = {index: _sample_distinct(table, index).to_pylist() for index in statuses}
+    return ([index for index in statuses if applied.intersection(map(normalize_status, samples[index]))] or statuses)[
+        :1
+    ]
+
+
+def _detect_operation(table: RawTable, candidates: list[int]) -> list[int]:
+    """Prefer a column that separates reversals from other entries, then one that has several values."""
+    samples = {index: sample for index in candidates if len(sample := _sample_distinct(table, index))}
+
+    def rank_column(index: int) -> tuple[bool, bool]:
+        reversal_count = match_pattern(samples[index], f"(?i){REVERSAL_WORD}").sum()
+        return not 0 < reversal_count < len(samples[index]), len(samples[index]) == 1
+
+    return sorted(samples, key=rank_column)[:1]
+
+
+def _sample_distinct(table: RawTable, index: int) -> Strings:
+    column = table.columns[index]  # its `values` may include the header
+    values = column.values if column.codes is None else column.values.take(pc.unique(column.codes))
+    values = pc.utf8_trim_whitespace(pc.unique(values)[:_SAMPLE_SIZE])
+    return values.filter(~is_empty(values))
 
 
 def _detect_key(table: RawTable, candidates: list[int], tokens: list[str], ledger_keys: Strings) -> list[int]:
     named = [index for index in _find_indices(tokens, "key") if index in candidates]
-    normalizers: list[Callable[[Strings], Strings]] = [lambda keys: keys, normalize_keys]
+    normalizers: list[Callable[[Strings], Strings]] = [lambda keys: keys, normalize_keys, _list_sample_words]
     for normalize in normalizers:
-        keys = normalize(ledger_keys)
+        keys = normalize_keys(ledger_keys) if normalize is normalize_keys else ledger_keys
         for indices in (named, [index for index in candidates if index not in named]):
             counts = {i: _estimate_overlap(normalize(table.columns[i].trim_values().values), keys) for i in indices}
             ranked = sorted(filter(counts.get, counts), key=counts.__getitem__, reverse=True)
@@ -167,6 +217,10 @@ def _detect_key(table: RawTable, candidates: list[int], tokens: list[str], ledge
             if ranked:
                 return ranked[:1]
     return named[:1]
+
+
+def _list_sample_words(texts: Strings) -> Strings:
+    return split_words(texts[:: len(texts) // (20 * _SAMPLE_SIZE) + 1])[1]
 
 
 def _estimate_overlap(values: Strings, keys: Strings) -> int:

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime, tzinfo
 from functools import reduce
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,13 @@ from ...config.options import ReadOptions
 from ...config.policy import Policy, find_zone
 from ...config.receipts import ReceiptPolicy
 from ...errors import LedgerError, add_error_context
-from ...model.aliases import normalize_token
-from ...tables.arrays import Ints, Mask, find_first_indices, is_filled
+from ...tables.arrays import Floats, Ints, Mask, find_first_indices, is_filled
 from ...tables.headers import split_zone_suffix
 from ...tables.keys import match_placeholder_keys
 from ...tables.ledger import Ledger
 from ...tables.matcher import HeaderMatcher
 from ...tables.raw_table import RawTable
-from ...tables.receipts import EntryStatus, ReceiptExport, Receipts, Window
+from ...tables.receipts import Completeness, EntryStatus, ReceiptExport, Receipts, Window
 from ...tables.strings import (
     StringColumn,
     create_null_column,
@@ -31,18 +31,19 @@ from ...tables.strings import (
 )
 from ..fields import join_parts
 from ..numbers import detect_decimal_mark, parse_numbers
-from ..timestamps import parse_time_column
+from ..timestamps import Interval, parse_time_column
 from .columns import (
     ReceiptsMatcher,
     detect_columns,
     find_damage_indices,
+    find_refunded_index,
     list_key_candidates,
 )
-from .keys import LedgerKeys, find_embedded_keys, link_keys
+from .keys import LedgerKeys, find_embedded_keys, find_key_indices, link_keys
+from .statuses import REVERSAL_WORD, StatusParts, classify_statuses, find_provisional_failures
+from .times import is_zone_header, parse_entry_times
+from .totals import MAX_CAPTION_ROWS, check_own_total, count_entries, is_caption, read_lines
 
-# "refund failed" and "취소실패" are not included: they imply that the charge was applied.
-_OPERATION = "(결제|승인|거래|처리|발송|전송|송금|이체|payment|charge|transaction)?"
-_FAILURE = re.compile(f"{_OPERATION}(실패|거절|fail|failed|failure|declined)")
 _TOTAL = r"(?i)^\W*(합 ?계|총 ?계|소 ?계|총 ?합계?|(grand |sub)?totals?|sum)(\W|$)"
 
 
@@ -66,13 +67,15 @@ def create_receipts_matcher(policy: Policy) -> HeaderMatcher:
 def parse_receipts(
     tables: list[RawTable],
     ledger: Ledger,
+    ledger_keys: LedgerKeys,
     policy: Policy,
     options: ReadOptions,
     zone: tzinfo,
     is_zone_declared: bool,
     complete_from: str | datetime | None,
     complete_until: str | datetime | None,
-    now: float = np.inf,
+    expected_count: int | None,
+    now: float,
 ) -> Receipts:
     """Read each table with each distinct `[receipts]` table of `policy` whose columns it has."""
     bounds = {"--receipts-from": complete_from, "--receipts-until": complete_until}
@@ -80,16 +83,20 @@ def parse_receipts(
     declared = Window(*times)
     if declared.start > declared.end:
         raise LedgerError("receipts_reversed_window")
-    context = _Context(tables, _list_ledger_keys(ledger, policy), options, zone, is_zone_declared, declared, now)
+    context = _Context(tables, ledger_keys, options, zone, is_zone_declared, declared, now)
 
-    exports, errors = [], {}
+    exports: list[ReceiptExport] = []
+    errors, entry_counts = {}, {}
     parsed_names = set()
     for settings in _list_used_settings(ledger, policy):
         parsed = []
         for table in tables:
             try:
                 with add_error_context(file=table.name):
-                    parsed.append(_parse_export(table, settings, context))
+                    export, entry_count = _parse_export(table, settings, context)
+                parsed.append(export)
+                if export.columns["key"] and table.kind != "database":  # a copy of a page adds no entries
+                    entry_counts[table.sha256 or id(table), table.sheet] = entry_count
                 parsed_names.add(table.name)
             except LedgerError as error:
                 if error.code != "receipts_column_absent":
@@ -99,6 +106,10 @@ def parse_receipts(
         exports += [export for export in parsed if export.columns["key"]] or parsed[:1]
     if unread_names := [name for name in errors if name not in parsed_names]:
         raise errors[unread_names[0]]
+    for export in exports if expected_count is not None and entry_counts else ():
+        if export.completeness != Completeness.NEXT_PAGE:
+            is_equal = sum(entry_counts.values()) == expected_count
+            export.completeness = Completeness.COMPLETE if is_equal else Completeness.COUNT_MISMATCH
     return Receipts(exports, *declared, is_zone_declared or all(have_offsets))
 
 
@@ -122,67 +133,125 @@ def _parse_bound(option: str, value: str | datetime | None, zone: tzinfo, option
     return float(time.earliest[0]), bool(time.has_zone[0])
 
 
-def _list_ledger_keys(ledger: Ledger, policy: Policy) -> LedgerKeys:
+def list_ledger_keys(ledger: Ledger, policy: Policy) -> LedgerKeys:
+    """Return the distinct keys of `ledger`."""
     codes = ledger.cells.request_key
     rows = np.flatnonzero((find_first_indices(codes + 1)[codes + 1] == np.arange(len(codes))) & is_filled(codes))
     has_exact_keys = any(one.exact_keys for one in (policy, *policy.workflows.values()))
     return LedgerKeys(ledger.get_text("request_key").select_rows(rows).take_rows(), rows, has_exact_keys)
 
 
-def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -> ReceiptExport:
-    indices = detect_columns(table, settings, context.ledger_keys.texts)
-    _check_rows_above(table, indices["key"], context.ledger_keys)
+def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -> tuple[ReceiptExport, int]:
+    """Return the typed entries of `table`, and how many of them are distinct."""
+    ledger_keys = context.ledger_keys
+    indices = detect_columns(table, settings, ledger_keys.texts)
+    _check_rows_above(table, indices["key"], ledger_keys)
     headers = {role: [table.headers[index] for index in role_indices] for role, role_indices in indices.items()}
     texts = {role: _extract_text(table, role, role_indices) for role, role_indices in indices.items()}
 
-    suffix_zone = next(filter(None, (split_zone_suffix(header)[1] for header in headers["time"])), None)
-    own_zone = find_zone(settings.timezone) if settings.timezone else suffix_zone
-    zone, date_order = own_zone or context.zone, context.options.date_order
-    times = parse_time_column(texts["time"].values, zone, date_order, " ".join(headers["time"]))
-    earliest, latest, has_offset = map(texts["time"].expand_values, times)
-    is_unread = _find_unread_rows(
-        table, indices["key"], (latest == np.inf) | ~texts["key"].is_filled(), context.ledger_keys
-    )
+    (earliest, latest, has_offset), has_zone = _parse_times(table, indices["time"], texts["time"], settings, context)
+    is_unread = _find_unread_rows(table, indices["key"], (latest == np.inf) | ~texts["key"].is_filled(), ledger_keys)
+    captions = _find_captions(table, is_filled(earliest))
     rows = _find_entry_rows(texts, headers, is_filled(earliest), is_unread)
+    if captions:  # a row with a ledger key is an entry, whatever its memo says
+        caption_rows = np.array(list(captions))
+        is_linked = find_key_indices(texts["key"].take_rows(caption_rows), ledger_keys)[0] >= 0
+        rows = np.setdiff1d(rows, caption_rows[~is_linked])
     texts = {role: text.select_rows(rows) for role, text in texts.items()}
-    earliest, latest, has_offset = earliest[rows], np.where(is_filled(earliest), latest, np.nan)[rows], has_offset[rows]
+    earliest, latest = earliest[rows], np.where(is_filled(earliest), latest, np.nan)[rows]
+    unused_columns = {table.headers[i]: table.columns[i].select_rows(rows) for i in list_key_candidates(table, indices)}
 
-    decimal = context.options.decimal or detect_decimal_mark([texts["amount"].values], table.delimiter)
-    status, keys = _classify_statuses(texts["status"], settings), texts["key"].take_rows()
-    links, is_damaged = link_keys(keys, status == EntryStatus.APPLIED, context.ledger_keys)
+    keys = texts["key"].take_rows()
+    key_index, described = find_key_indices(keys, ledger_keys)
+    amount, is_refunded = _parse_amounts(table, indices["amount"], rows, context.options.decimal)
+    has_reversal_text = np.zeros(len(rows), bool)
+    has_reversal_text[described] = match_pattern(keys.take(described), f"(?i){REVERSAL_WORD}")
+    # A word that every linked entry has describes the ledger's own work.
+    has_reversal_text &= not has_reversal_text[key_index >= 0].all()
+    parts = StatusParts(
+        operation=_extract_text(table, "status", indices["status"][:-1]).select_rows(rows),
+        status=texts["status"] if len(indices["status"]) < 2 else _extract_last_text(table, indices["status"], rows),
+        direction=(amount > 0).astype(np.int8) - (amount < 0),
+        direction_names=headers["amount"] if len(indices["amount"]) == 2 else ("negative", "positive"),
+        is_refunded=is_refunded,
+        has_reversal_text=has_reversal_text,
+    )
+    texts["status"], statuses = classify_statuses(parts, settings)
+    status = texts["status"].expand_values(np.array([one.meaning for one in statuses], np.int8))
+    status[find_provisional_failures(status, unused_columns)] = EntryStatus.NOT_FINAL
+
+    links, is_damaged = link_keys(keys, key_index, status == EntryStatus.APPLIED, ledger_keys)
     lacks_key = is_empty(keys) | match_placeholder_keys(keys)
-    is_damaged = np.where(lacks_key, status < EntryStatus.FAILED, is_damaged) | is_unread[rows]
-
-    window = context.declared
-    if indices["time"]:
-        # Further entries of the first or last minute or day may be on another page. A future time proves nothing.
-        first, last = (
-            np.fmin.reduce(latest, initial=np.nan),
-            np.fmax.reduce(earliest[earliest <= context.now], initial=np.nan),
-        )
-        window = Window(float(max(first, window.start)), float(min(last, window.end)))
-    return ReceiptExport(
+    is_other_operation = texts["status"].expand_values(np.array([one.is_other_operation for one in statuses], bool))
+    export = ReceiptExport(
         name=_get_export_name(table, context.tables),
+        sha256=table.sha256,
         headers=table.headers,
         settings=settings,
         columns=headers,
         texts=texts,
-        unused_columns={
-            table.headers[index]: table.columns[index].select_rows(rows)
-            for index in list_key_candidates(table, indices)
-        },
+        unused_columns=unused_columns,
         row_numbers=rows + table.header_row + 1,
+        statuses=statuses,
         status=status,
         earliest=earliest,
         latest=latest,
-        amount=texts["amount"].expand_values(parse_numbers(texts["amount"].values, "amount", decimal)),
-        is_damaged=is_damaged & bool(indices["key"]),
+        amount=np.abs(amount),
+        is_damaged=((is_damaged & ~lacks_key) | is_unread[rows]) & bool(indices["key"]),
+        is_keyless=lacks_key & (status < EntryStatus.FAILED) & ~is_other_operation,
         links=links,
-        window=window,
-        has_next_page=table.has_next_page,
+        window=_get_window(earliest, latest, context) if indices["time"] else context.declared,
         exported_at=table.mtime or np.nan,
-        has_zone=bool(own_zone or context.is_zone_declared or (has_offset | np.isnan(earliest)).all()),
+        has_zone=has_zone or bool((has_offset[rows] | np.isnan(earliest)).all()),
+        completeness=Completeness.NO_COUNT,
     )
+    entry_count = count_entries(export)
+    export.completeness = check_own_total(table, list(captions.values()), entry_count)
+    return export, entry_count
+
+
+def _parse_times(
+    table: RawTable, indices: list[int], text: StringColumn, settings: ReceiptPolicy, context: _Context
+) -> tuple[Interval, bool]:
+    """Return each row's time, and whether the zone of those without an offset is known."""
+    headers = [table.headers[index] for index in indices]
+    suffix_zone = next(filter(None, (split_zone_suffix(header)[1] for header in headers)), None)
+    own_zone = find_zone(settings.timezone) if settings.timezone else suffix_zone
+    zones = next((table.columns[i].trim_values() for i in indices if is_zone_header(table.headers[i])), None)
+    zone, order = own_zone or context.zone, context.options.date_order
+    times, is_understood = parse_entry_times(text, zones, zone, order, " ".join(headers))
+    return times, bool(own_zone or (context.is_zone_declared and is_understood))
+
+
+def _get_window(earliest: Floats, latest: Floats, context: _Context) -> Window:
+    """Further entries of the first or last minute or day may be on another page. A future time proves nothing."""
+    first = np.fmin.reduce(latest, initial=np.nan)
+    last = np.fmax.reduce(earliest[earliest <= context.now], initial=np.nan)
+    return Window(float(max(first, context.declared.start)), float(min(last, context.declared.end)))
+
+
+def _parse_amounts(table: RawTable, indices: list[int], rows: Ints, decimal: str | None) -> tuple[Floats, Mask]:
+    """Return the signed amounts of `rows`, and which were refunded in full. Two `indices` are a debit and a credit."""
+
+    def parse_column(index: int) -> Floats:
+        column = table.columns[index].trim_values().select_rows(rows)
+        mark = decimal or detect_decimal_mark([column.values], table.delimiter)
+        return column.expand_values(parse_numbers(column.values, "amount", mark))
+
+    amount = parse_column(indices[0]) if indices else np.full(len(rows), np.nan)
+    if len(indices) == 2:
+        credit = parse_column(indices[1])
+        debit = np.where((amount < 0).sum() > (amount > 0).sum(), -amount, amount)  # some banks sign their debits
+        amount = np.where(np.isnan(debit), credit, np.nan_to_num(credit) - debit)
+    if (refunded_index := find_refunded_index(table, indices)) is None:
+        return amount, np.zeros(len(rows), bool)
+    return amount, (amount > 0) & (np.abs(parse_column(refunded_index)) >= amount)
+
+
+def _find_captions(table: RawTable, has_time: Mask) -> dict[int, str]:
+    """Return, by row, the lines among the entries that state a page number, a total or a limit."""
+    rows = np.flatnonzero(~has_time)[-MAX_CAPTION_ROWS:]
+    return {row: line for row, line in zip(rows.tolist(), read_lines(table, rows), strict=True) if is_caption(line)}
 
 
 def _get_export_name(table: RawTable, tables: list[RawTable]) -> str:
@@ -194,13 +263,18 @@ def _get_export_name(table: RawTable, tables: list[RawTable]) -> str:
 
 
 def _extract_text(table: RawTable, role: str, indices: list[int]) -> StringColumn:
-    parts = [table.columns[index].trim_values() for index in indices]
+    is_read = [role != "time" or not is_zone_header(table.headers[index]) for index in indices]
+    parts = [table.columns[index].trim_values() for index in compress(indices, is_read)]
     if not parts:
         return create_null_column(table.height)
-    if role == "time" and len(parts) > 1:
+    if role in ("time", "amount") and len(parts) > 1:
         return StringColumn.from_array(join_strings(*(part.take_rows() for part in parts), separator=" ")).trim_values()
     text = join_parts(parts)
     return StringColumn.encode_array(text.take_rows()) if role == "status" else text
+
+
+def _extract_last_text(table: RawTable, indices: list[int], rows: Ints) -> StringColumn:
+    return _extract_text(table, "status", indices[-1:]).select_rows(rows)
 
 
 def _check_rows_above(table: RawTable, key_indices: list[int], ledger_keys: LedgerKeys) -> None:
@@ -236,26 +310,3 @@ def _find_entry_rows(
     is_total = reduce(np.logical_or, (match_pattern(text, _TOTAL) for text in cells)) & ~match_pattern(key, r"\d")
     is_entry[untimed] = ~(is_empty(key) & is_empty(status) & is_empty(receipt_id)) & ~is_header & ~is_total
     return np.flatnonzero(is_entry)
-
-
-def _classify_statuses(text: StringColumn, settings: ReceiptPolicy) -> Ints:
-    """`*` covers every status that has no other meaning. A word for failure is then unresolved, not applied."""
-    meanings: dict[str, EntryStatus] = {}
-    for meaning in (EntryStatus.APPLIED, EntryStatus.FAILED, EntryStatus.UNRELATED):
-        for status in getattr(settings, meaning.name.lower()):
-            if status != "*" and (other := meanings.setdefault(_normalize_status(status), meaning)) != meaning:
-                raise LedgerError(
-                    "receipts_status_conflict", status=status, first=other.name.lower(), second=meaning.name.lower()
-                )
-    failure, other = (
-        (EntryStatus.UNNAMED, EntryStatus.APPLIED)
-        if "*" in settings.applied
-        else (EntryStatus.FAILED, EntryStatus.UNNAMED)
-    )
-    tokens = map(_normalize_status, text.values.to_pylist())
-    codes = [meanings.get(token, failure if _FAILURE.fullmatch(token) else other) for token in tokens]
-    return text.expand_values(np.array(codes, np.int8))
-
-
-def _normalize_status(status: str) -> str:
-    return normalize_token(status).replace("|", "")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ...tables.arrays import Ints, Mask
 from ...tables.keys import match_damaged_keys, normalize_keys
 from ...tables.receipts import Links
-from ...tables.strings import Strings, find_text_indices, match_pattern, to_numpy
+from ...tables.strings import Strings, find_text_indices, is_empty, match_pattern, to_numpy
 
 # A word for null, a cell error, a masked or cut key, and a key that a spreadsheet converted to a date.
 _ALTERED_KEY = (
@@ -22,6 +22,8 @@ _ROUNDED_NUMBER, _UNROUNDED_NUMBER = r"^\d{15}0+$", r"^\d{15}0*[1-9]\d*$"
 # A gateway that rejects a repeated order number is sent KEY-2 or retry_KEY.
 _AFFIXES = (r"[-_:#/.][^-_:#/.]+$", r"^[^-_:#/.]+[-_:#/.]")
 _DELIMITERS = r"[,;|\s]+"
+_WORD_DELIMITERS = r"""[.:]*(?:[,;\s"'#()\[\]]+|$)|: """
+_DISTINCTIVE_WORD = r"\d\D|\D\d|\d{5}|.{8}"  # not a quantity or a common word
 
 
 class LedgerKeys(NamedTuple):
@@ -32,9 +34,33 @@ class LedgerKeys(NamedTuple):
     may_resemble_each_other: bool  # under `exact_keys`; otherwise such requests are not sent anyway
 
 
-def link_keys(keys: Strings, is_applied: Mask, ledger_keys: LedgerKeys) -> tuple[Links, Mask]:
+def split_words(texts: Strings) -> tuple[Ints, Strings]:
+    """Return the words of descriptions or JSON lists that may be keys, each with the index of its text."""
+    indices, words = _split_parts(pc.replace_substring_regex(texts, _WORD_DELIMITERS, " "), " +")
+    indices, words = indices[~is_empty(words)], words.filter(~is_empty(words))
+    is_kept = (np.bincount(indices)[indices] == 1) | match_pattern(words, _DISTINCTIVE_WORD)
+    return indices[is_kept], words.filter(is_kept)
+
+
+def find_key_indices(keys: Strings, ledger_keys: LedgerKeys) -> tuple[Ints, Ints]:
+    """Return for each of `keys` the ledger key that it is or has as a word, or -1; and those that have it as a word."""
+    key_index = find_text_indices(keys, ledger_keys.texts).copy()
+    unmatched = np.flatnonzero(key_index < 0)
+    described = unmatched[match_pattern(keys.take(unmatched), r"""[\s\[(]""")]
+    if not len(described):
+        return key_index, described
+    indices, words = split_words(keys.take(described))
+    word_keys = find_text_indices(words, ledger_keys.texts)
+    # A text that lists several keys, even those of another ledger, does not say what was applied to each.
+    shapes = pc.replace_substring_regex(words, r"\d", "0")
+    is_key_like = to_numpy(pc.is_in(shapes, shapes.filter(word_keys >= 0)))
+    is_only = (word_keys >= 0) & (np.bincount(indices, is_key_like)[indices] == 1)
+    key_index[described[indices[is_only]]] = word_keys[is_only]
+    return key_index, described[indices[is_only]]
+
+
+def link_keys(keys: Strings, key_index: Ints, is_applied: Mask, ledger_keys: LedgerKeys) -> tuple[Links, Mask]:
     """Return the links between the entries' `keys` and the ledger, and which of `keys` are damaged."""
-    key_index = find_text_indices(keys, ledger_keys.texts)
     is_exact = key_index >= 0
     has_receipt = np.zeros(len(ledger_keys.rows), bool)
     has_receipt[key_index[is_exact & is_applied]] = True
@@ -56,8 +82,8 @@ def find_embedded_keys(texts: Strings, ledger_keys: LedgerKeys) -> Ints:
     return indices[to_numpy(pc.is_in(parts, ledger_keys.texts.filter(pc.is_in(ledger_keys.texts, parts))))]
 
 
-def _split_parts(texts: Strings) -> tuple[Ints, Strings]:
-    parts = pc.split_pattern_regex(texts, _DELIMITERS)
+def _split_parts(texts: Strings, delimiters: str = _DELIMITERS) -> tuple[Ints, Strings]:
+    parts = pc.split_pattern_regex(texts, delimiters)
     return to_numpy(pc.list_parent_indices(parts)), parts.flatten()
 
 
