@@ -68,7 +68,10 @@ def score_header(row: Sequence[str], policy: Policy) -> HeaderScore:
     names |= {n for n, mapping in policy.columns.items() if any(find_source_indices(tokens, s) for s in mapping.names)}
     known_count = len(names) + sum(cell in RETRY_COUNTERS for cell in tokens)
     has_id = not names.isdisjoint(IDS)
-    is_ledger = has_id and ("attempts" in names or (_is_count_optional(policy) and len(names) > 1))
+    # Without a count, most of the mapped columns must confirm the header: an order list has the key too.
+    required = {name for name, mapping in policy.columns.items() if not mapping.is_optional}
+    is_uncounted = _is_count_optional(policy) and len(names) > 1 and 2 * len(names & required) >= len(required)
+    is_ledger = has_id and ("attempts" in names or is_uncounted)
     return HeaderScore(is_ledger, known_count, sum(map(bool, tokens)), has_id)
 
 
@@ -92,7 +95,7 @@ def build_layout(headers: Sequence[str], policy: Policy) -> Layout:
     mapped_indices = get_column_indices(mapped, mapped)
     layout: Layout = {}
     for name in KNOWN:
-        parts = mapped[name] if name in mapped else [_find_named_indices(headers, name, mapped_indices)]
+        parts = mapped[name] if name in mapped else [find_named_indices(headers, name, mapped_indices)]
         if parts := [part for part in parts if part]:
             layout[name] = parts
     if ("attempts" not in layout and not _is_count_optional(policy)) or layout.keys().isdisjoint(IDS):
@@ -137,7 +140,7 @@ def _find_mapped_indices(headers: Sequence[str], tokens: list[str], name: str, s
     return matches
 
 
-def _find_named_indices(headers: Sequence[str], name: str, mapped_indices: set[int]) -> list[int]:
+def find_named_indices(headers: Sequence[str], name: str, mapped_indices: set[int]) -> list[int]:
     """A main name outranks an alias, and an alias a synonym. Of two synonyms, neither is read."""
     tokens = {i: token for i, header in enumerate(headers) if NAMES.get(token := _normalize_header(header)) == name}
     for names in (MAIN_NAMES, ALIASES):
