@@ -28,7 +28,7 @@ from .sheet_metadata import MIN_LARGE_FILE_BYTES, SheetMetadata, inspect_workboo
 _DAYS_FROM_1900_TO_1904 = 1462
 _MAX_EXAMPLE_CELLS = 100_000  # under a rejected header, cells serve only as examples when the user maps the columns
 _REPORT_AUTHORS = (NOTE_AUTHOR, "Author")  # of the notes that state findings; 0.2.0 wrote the second
-_REPORT_SHEETS = ("actions", "summary", "findings", "changes")
+_REPORT_SHEETS = ("sheet.actions", "sheet.summary", "sheet.findings", "sheet.changes", "period.sheet")
 
 
 def read_workbook(data: bytes, matcher: HeaderMatcher, sheet_name: str | None) -> list[RawTable]:
@@ -73,7 +73,7 @@ def _select_sheets(book: CalamineWorkbook, selected: str | None) -> list[list[st
             if (match := pattern.fullmatch(name)) and match[1] in groups:
                 groups[match[1]] += groups.pop(name)
         # The sheets of this product's own workbooks repeat ledger rows or show example rows.
-        titles = [translate(f"sheet.{key}") for key in _REPORT_SHEETS]
+        titles = list(map(translate, _REPORT_SHEETS))
         excluded |= {translate("sheet.guide"), *(titles if set(titles[:2]) <= set(names) else ())}
     if selected is None:
         if not groups:

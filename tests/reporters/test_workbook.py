@@ -10,6 +10,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from ledgers import (
+    AS_OF,
     CASES,
     EIGHT,
     SAMPLES,
@@ -163,3 +164,12 @@ def test_every_sheet_prints_one_page_wide():
         (s.sheet_properties.pageSetUpPr.fitToPage, s.page_setup.fitToWidth, s.page_setup.fitToHeight) for s in book
     }
     assert (setups, book["Ledger"].print_title_rows) == ({(True, 1, 0)}, "$1:$1")
+
+
+def test_a_period_review_comes_first_and_the_workbook_is_still_a_ledger(cli):
+    period = "--from", "2026-08-25", "--until", "2026-09-01", "--lang", "en"
+    assert cli("report", SAMPLES / "week-ko.csv", "-o", "out.xlsx", *period, *AS_OF).status == 0
+    review = load_workbook("out.xlsx").active
+    assert review.title == "Period review"
+    assert all(chart.series[0].val.numRef.numCache.pt for chart in review._charts) and review._charts
+    assert get_waits(audit("out.xlsx")) == get_waits(audit(SAMPLES / "week-ko.csv"))

@@ -113,7 +113,7 @@ def test_an_output_is_no_more_open_than_any_source(cli, ledger, mode):
 class TestWindowsReplacement:
     @pytest.fixture
     def target(self):
-        return Path(save_file("earlier", "원장.csv"))
+        return Path(save_file("earlier", "ledger.csv"))
 
     def test_no_backup_remains_and_the_seal_survives(self, target):
         write_file_atomically(target, [b"later"])

@@ -1,4 +1,4 @@
-"""The report as a workbook: Actions, Receipts, a ledger sheet per source, Findings, Summary and Changes."""
+"""The report as a workbook: any period review, Actions, Receipts, each source, Findings, Summary and Changes."""
 
 from collections.abc import Iterator
 
@@ -13,6 +13,7 @@ from ...tables.arrays import Ints
 from ...tables.findings import HEADER
 from ...tables.strings import Strings, is_empty, to_string_array
 from ...triage.changes import Change, Changes
+from ...triage.metrics import ALL_TIME
 from ...triage.queue import OPEN, Section
 from ...xlsx.sheets import Column, Row, Sheet, Style, count_lines
 from ...xlsx.writer import build_workbook
@@ -33,6 +34,10 @@ def render_workbook(summary: Summary) -> Iterator[bytes]:
     messages = summary.wording.describe_findings(np.arange(len(summary.result.findings)))
     ledger_sheets = build_ledger_sheets(summary, messages)
     sheets = [_build_actions(summary, ledger_sheets)]
+    if summary.triage.period != ALL_TIME:
+        from ..period.sheet import build_period_sheet
+
+        sheets.insert(0, build_period_sheet(summary))
     if summary.receipts:
         sheets.append(build_receipts_sheet(summary, summary.receipts))
     sheets += [*ledger_sheets.values(), _build_findings(summary, ledger_sheets, messages), build_summary_sheet(summary)]
