@@ -1,9 +1,11 @@
 """Each condition under which absence from an export proves that a request was not applied."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
-from ledgers import audit_rows, drop_columns, make_time, save_file, to_csv
+from ledgers import audit_rows, drop_columns, make_frame, make_time, save_file, to_csv
 from receipts import get_result, make_control, make_entry, make_export, make_lost_reply, reconcile
 
 
@@ -210,3 +212,140 @@ def test_json_export_that_announces_a_further_page(has_more, expected):
 
 def test_request_with_a_result_id_is_not_cleared():
     assert reconcile_rows(make_lost_reply(result_id="T-77")) == "has_result_id"
+
+
+@pytest.mark.parametrize(
+    ("options", "expected", "option"),
+    [
+        ({"receipts_count": None}, "no_count", "--receipts-count"),
+        ({"receipts_count": 2}, "count_mismatch", "--receipts-count"),
+        ({"receipts_count": "1,003"}, "count_mismatch", "--receipts-count"),
+        ({"receipts_delay": None}, "no_delay", "--receipts-delay"),
+        ({"receipts_delay": "2h"}, "ends_early", "--receipts-until"),
+    ],
+)
+def test_refusal_names_the_option_that_settles_it(options, expected, option):
+    document = reconcile(**options)
+    assert get_result(document) == expected
+    assert option in document["requests"]["OD-2"]["next_step"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"total_count": 3}, "retry"),
+        ({"page": {"totalCount": "3"}}, "retry"),
+        *(({name: 3}, "no_count") for name in ("count", "size", "limit")),
+        *((fields, "next_page") for fields in ({"total": 9}, {"count": 9}, {"totalPages": 2}, {"nextKey": "M4"})),
+    ],
+)
+def test_total_that_a_json_export_states(fields, expected):
+    assert get_result(reconcile(entries=json.dumps({"data": make_export()} | fields))) == expected
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "count", "expected"),
+    [
+        ("총 3건\n", "", None, "retry"),
+        ("", "총 3건\n", None, "no_count"),
+        ("Page 1 of 1\n", "", 3, "retry"),
+        *(
+            (f"{line}\n", "", 3, "next_page")
+            for line in ("Page 1 of 3", "Showing 3 of 1532", "전체 40건", "1/2 페이지")
+        ),
+        *(("", f"{line}\n", 3, "next_page") for line in ("Page 1 of 3", "Showing 1-3 of 40", "Results truncated")),
+    ],
+)
+def test_captions_of_a_table(above, below, count, expected):
+    assert get_result(reconcile(entries=above + to_csv(*make_export()) + below, receipts_count=count)) == expected
+
+
+def test_repeated_page_does_not_make_up_for_a_missing_one():
+    entries = [entry | {"id": f"T{number}"} for number, entry in enumerate(make_export())]
+    assert get_result(reconcile(entries=[*entries, entries[0]], receipts_count=4)) == "count_mismatch"
+    assert get_result(reconcile(entries=[*entries, entries[0]], receipts_count=3)) == "retry"
+
+
+def test_incomplete_export_overrides_absence_from_a_complete_one():
+    other = save_file(json.dumps({"data": make_export(), "total": 9}), "other.json")
+    entries = json.dumps({"data": make_export(), "total": 3})
+    assert get_result(reconcile(entries=entries, receipts=["gateway.csv", other])) == "next_page"
+
+
+def test_database_needs_no_count():
+    with closing(sqlite3.connect("gateway.db")) as connection:
+        make_frame(*make_export()).to_sql("payments", connection, index=False)
+    assert get_result(reconcile(receipts=["gateway.db"], receipts_count=None)) == "retry"
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        *(({"status": status}, "retry") for status in ("pending", "Processing", "입금대기", "WAITING_FOR_DEPOSIT")),
+        ({"status": "배송대기"}, "no_delay"),
+        ({"status": "pending", "type": "payout"}, "no_delay"),
+    ],
+)
+def test_unfinished_entry_replaces_the_delay(cells, expected):
+    entries = make_export(make_entry("WEB-3", **{"type": "sale"} | cells), type="sale")
+    assert get_result(reconcile(entries=entries, receipts_delay=None)) == expected
+
+
+@pytest.mark.parametrize(
+    ("clock", "cells", "expected", "options"),
+    [
+        ("06:50:00", {}, "backlog", {"receipts_delay": "30m"}),
+        ("05:00:00", {}, "other_event", {"receipts_lookback": "2h"}),
+        ("06:10:00", {"first_sent_at": make_time("06:30:00")}, "other_event", {"receipts_lookback": "2h"}),
+    ],
+)
+def test_one_entry_that_contradicts_the_delay_or_the_lookback(clock, cells, expected, options):
+    rows = [make_control(), make_lost_reply(), make_lost_reply("OD-3", "06:30:10", **cells)]
+    entries = make_export(make_entry("OD-3", clock))
+    document = reconcile(rows, entries)
+    assert get_result(document) == expected
+    assert all(
+        text in document["requests"]["OD-2"]["next_step"] for text in ("OD-3", next(iter(options)).replace("_", "-"))
+    )
+    assert get_result(reconcile(rows, entries, **options)) == "retry"
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        *(({"key": key}, "keyless_entry") for key in ("", "NULL", "-")),
+        ({"amount": ""}, "keyless_entry"),
+        ({"created_at": ""}, "keyless_entry"),
+        ({"status": "pending"}, "keyless_entry"),
+        *((cells, "retry") for cells in ({"amount": 7}, {"clock": "03:00:00"}, {"clock": "08:00:00"})),
+        ({"type": "fee", "status": "booked"}, "retry"),
+    ],
+)
+def test_entry_without_a_key_blocks_the_requests_that_it_could_fit(cells, expected):
+    entries = make_export(make_entry(**{"key": "", "amount": 500, "type": "sale"} | cells), type="sale")
+    assert get_result(reconcile([make_control(), make_lost_reply(amount=500)], entries)) == expected
+
+
+@pytest.mark.parametrize(
+    ("key", "entry", "expected"),
+    [
+        *(
+            ("OD-1003", make_entry(text), "resembling_entry")
+            for text in ("주문OD-1003", "OD-100301", "OD-100", "D-1003")
+        ),
+        ("INV-1003", make_entry("REFINV1003"), "resembling_entry"),
+        ("OD-1003", make_entry("OD-1", "06:00:08", memo="withod1003too"), "resembling_entry"),
+        ("20260901-1003", make_entry("WEB-3", tid="9920260901100377"), "resembling_entry"),
+        ("OD-1003", make_entry("OD-10031"), "retry"),
+        ("OD-1003", make_entry("WEB-3", parent="OD-10031"), "retry"),
+        ("OD-1003", make_entry("OD-1004"), "retry"),
+    ],
+)
+def test_key_inside_a_longer_text_or_cut_short(key, entry, expected):
+    rows = [make_control(), make_lost_reply(key), make_lost_reply("OD-10031")]
+    assert get_result(reconcile(rows, make_export(entry, make_entry("WEB-123456789012345"))), key) == expected
+
+
+def test_due_request_that_the_export_does_not_reach_is_listed():
+    rows = [make_control(), make_lost_reply(error="429"), make_lost_reply("OD-3", "08:45:00", error="429")]
+    assert reconcile(rows)["receipts"]["not_checked"] == ["OD-3"]

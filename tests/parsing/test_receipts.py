@@ -1,6 +1,7 @@
 """Exports as gateways write them and as users save them."""
 
 import json
+from datetime import datetime, timedelta
 
 import openpyxl
 import pytest
@@ -110,3 +111,84 @@ def test_each_workflow_reads_the_export_that_has_its_columns():
     policy = {"workflow": {"mail": {"receipts": {"key": "message", "applied": ["delivered"]}}}}
     document = reconcile(rows, ENTRIES, receipts=["gateway.csv", log], policy=policy, receipts_count=5)
     assert [get_result(document, key) for key in ("OD-2", "OD-3", "mail-1")] == ["retry", "done", "done"]
+
+
+def add_columns(**cells):
+    return [entry | cells for entry in ENTRIES]
+
+
+@pytest.mark.parametrize(
+    ("content", "time"),
+    [
+        (TEXT.replace("created_at", "when"), "when"),
+        ([{"settled_at": "2026-09-03 00:00:01"} | e for e in ENTRIES], "created_at"),
+        (
+            to_csv(*add_columns(timestamp="", 정산일시="2026-09-03 00:00:01")).replace("created_at", "접수시점"),
+            "접수시점",
+        ),
+        (
+            TEXT.replace("created_at", "Date,Time,Zone")
+            .replace("01 0", "01,0")
+            .replace(",OD", ",KST,OD")
+            .replace(",WEB", ",Asia/Seoul,WEB"),
+            "Date|Time|Zone",
+        ),
+    ],
+    ids=range(4),
+)
+def test_time_column_is_found_by_its_values(content, time):
+    document = reconcile(ROWS, content, receipts_count=4)
+    assert (get_result(document), document["receipts"]["columns"]["time"]) == ("retry", time)
+
+
+@pytest.mark.parametrize(("zone", "expected"), [("UTC", ["retry", "done"]), ("XYZ", ["no_zone", "early_entry"])])
+def test_zone_column(zone, expected):
+    times = (datetime.fromisoformat(entry["created_at"]) - timedelta(hours=9) for entry in ENTRIES)
+    entries = [
+        {"created_at": "", "TimeZone": zone} | e | {"created_at": t} for e, t in zip(ENTRIES, times, strict=True)
+    ]
+    assert get_results(entries) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        [entry | {"order_id": f"Example Shop - Order #{entry['order_id']}."} for entry in ENTRIES],
+        json.dumps([entry | {"order_id": [entry["order_id"]]} for entry in ENTRIES]),
+        json.dumps({"limit": 20, "list": {f"M{number}": entry for number, entry in enumerate(ENTRIES)}}),
+        json.dumps({e["order_id"]: {"created_at": e["created_at"], "status": "paid"} for e in ENTRIES}),
+        json.dumps({"data": {"edges": [{"node": entry | {"customer": {"id": 7}}} for entry in ENTRIES]}}),
+    ],
+    ids=range(5),
+)
+def test_keys_in_descriptions_lists_and_nested_records(content):
+    assert get_results(content) == ["retry", "done"]
+
+
+@pytest.mark.parametrize(
+    ("count", "last_amount", "expected"), [(5, 1250, "done"), (4, 1250, "other_amount"), (6, 125, "other_amount")]
+)
+def test_amounts_in_minor_units(count, last_amount, expected):
+    keys = [f"OD-{number}" for number in range(2, 2 + count)]
+    entries = [make_entry(key, amount=last_amount if key == keys[-1] else 1250) for key in keys]
+    document = reconcile([make_lost_reply(key, amount=12.5) for key in keys], entries)
+    assert get_result(document) == expected
+    assert document["receipts"]["exports"][0]["amount_scale"] == (100 if expected == "done" else 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("OFXHEADER:100\nDATA:OFXSGML\n\n<OFX>\n", {}, "OFX format"),
+        ('<?xml version="1.0"?>\n<?OFX OFXHEADER="200"?>\n<OFX></OFX>', {}, "OFX format"),
+        ("{1:F01BANK}{4:\r\n:20:X\r\n:25:1\r\n:28C:1\r\n:60F:C260831EUR9,00\r\n", {}, "MT940 format"),
+        (TEXT, {"receipts": ["ledger.csv"]}, "cannot confirm itself"),
+        (to_csv(*reversed(ROWS)), {}, "cannot confirm itself"),
+        (TEXT, {"receipts_count": "many"}, "--receipts-count is “many”"),
+        (TEXT, {"receipts_delay": "soon"}, "--receipts-delay"),
+    ],
+    ids=range(7),
+)
+def test_input_that_is_not_an_export_is_rejected(content, options, expected):
+    with pytest.raises(LedgerError, match=expected):
+        reconcile(ROWS, content, **options)

@@ -9,17 +9,20 @@ REFUNDS = {"applied": ["refund paid"], "failed": ["refund failed"]}
 
 
 def audit_with_export(world, export, **settings):
+    """The count is the export's own, so that the other conditions must hold without it."""
     rows = (
         {"created_at": at, "order_id": key, "status": status, "amount": amount} for at, key, status, amount in export
     )
     return world.audit_ledger(
         receipts=[save_file(to_csv(*rows), "gateway.csv")],
         receipts_until=str(world.now),
-        policy={"receipts": {"applied": ["paid"]} | settings},
+        receipts_count=len(export),
+        policy={"receipts": {"applied": ["paid"], "delay_s": 60} | settings},
     )
 
 
 # A careless ledger often has a missing control, which hides whether the other conditions hold.
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "is_careless", "lookback"), [(20, False, {}), (21, True, {"lookback_s": 86400})])
 def test_no_export_makes_applied_work_sendable_or_unapplied_work_done(seed, is_careless, lookback):
     world = World(seed, is_careless=is_careless)
@@ -34,6 +37,7 @@ def test_no_export_makes_applied_work_sendable_or_unapplied_work_done(seed, is_c
         assert not wrong, f"{create_export.__name__}\n{world.describe_requests(wrong, document)}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("create_export", "settings"),
     [(exports.export_whole, {}), (exports.export_charges_and_refunds, REFUNDS | {"unrelated": ["paid"]})],

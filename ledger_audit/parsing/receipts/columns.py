@@ -159,6 +159,10 @@ def detect_columns(table: RawTable, settings: ReceiptPolicy, ledger_keys: String
     return {role: columns[role] for role in ROLES}
 
 
+def is_operation_header(header: str) -> bool:
+    return bool(_find_indices([_normalize_header(header)], "operation"))
+
+
 def find_refunded_index(table: RawTable, amount_indices: list[int]) -> int | None:
     """Return the column with the part of each entry's own amount that was refunded."""
     indices = _find_indices(list(map(_normalize_header, table.headers)), "refunded")

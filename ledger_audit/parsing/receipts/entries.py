@@ -37,6 +37,7 @@ from .columns import (
     detect_columns,
     find_damage_indices,
     find_refunded_index,
+    is_operation_header,
     list_key_candidates,
 )
 from .keys import LedgerKeys, find_embedded_keys, find_key_indices, link_keys
@@ -171,6 +172,7 @@ def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -
     parts = StatusParts(
         operation=_extract_text(table, "status", indices["status"][:-1]).select_rows(rows),
         status=texts["status"] if len(indices["status"]) < 2 else _extract_last_text(table, indices["status"], rows),
+        is_status_an_operation=any(map(is_operation_header, headers["status"][-1:])),
         direction=(amount > 0).astype(np.int8) - (amount < 0),
         direction_names=headers["amount"] if len(indices["amount"]) == 2 else ("negative", "positive"),
         is_refunded=is_refunded,

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.compute as pc
 
-from ...config.receipt_options import RECEIPT_STATUS_KEYS
 from ...config.receipts import ReceiptPolicy
 from ...errors import LedgerError
 from ...model.aliases import normalize_token
@@ -39,6 +38,7 @@ class StatusParts(NamedTuple):
 
     operation: StringColumn
     status: StringColumn
+    is_status_an_operation: bool  # the export has an operation column only
     direction: Ints
     direction_names: Sequence[str]  # of the negative and the positive direction
     is_refunded: Mask  # its refunded amount is its whole amount
@@ -57,11 +57,16 @@ def normalize_status(status: str) -> str:
     return normalize_token(status).replace("|", "")
 
 
+def is_failure_status(status: str) -> bool:
+    """Return whether `status`, without its operation, is a built-in word for failure."""
+    return bool(_FAILURE.fullmatch(normalize_status(status.rpartition("|")[2])))
+
+
 def classify_statuses(parts: StatusParts, settings: ReceiptPolicy) -> tuple[StringColumn, list[Status]]:
     """Return each entry's status text, and the `Status` of each value of that column."""
     codes, combinations = _list_combinations(parts)
     direction_names = {-1: parts.direction_names[0], 0: "", 1: parts.direction_names[1]}
-    meanings, variants = _match_names(combinations, direction_names, settings)
+    meanings, variants = _match_names(combinations, direction_names, parts.is_status_an_operation, settings)
     applied = [one for one, meaning in zip(combinations, meanings, strict=True) if meaning == EntryStatus.APPLIED]
     operations = {one.operation for one in applied}
     applied_words = {word for one in applied for word in _find_reversal_words(one)}
@@ -130,16 +135,18 @@ def _find_reversal_words(combination: _Combination) -> set[str]:
 
 def _index_names(settings: ReceiptPolicy) -> dict[str, EntryStatus]:
     names: dict[str, EntryStatus] = {}
-    for key in RECEIPT_STATUS_KEYS:
-        meaning = EntryStatus.UNNAMED if key == "unresolved" else EntryStatus[key.upper()]
-        for name in getattr(settings, key):
+    for meaning in (EntryStatus.APPLIED, EntryStatus.FAILED, EntryStatus.REVERSED, EntryStatus.UNRELATED):
+        for name in getattr(settings, key := meaning.name.lower()):
             if name != "*" and (other := names.setdefault(normalize_status(name), meaning)) != meaning:
                 raise LedgerError("receipts_status_conflict", status=name, first=other.name.lower(), second=key)
-    return names
+    return dict.fromkeys(map(normalize_status, settings.unresolved), EntryStatus.UNNAMED) | names
 
 
 def _match_names(
-    combinations: list[_Combination], direction_names: Mapping[int, str], settings: ReceiptPolicy
+    combinations: list[_Combination],
+    direction_names: Mapping[int, str],
+    is_status_an_operation: bool,
+    settings: ReceiptPolicy,
 ) -> tuple[list[EntryStatus | None], list[str | None]]:
     """Return each combination's meaning by the most specific name in `settings`, or None, and its `Status.variant`."""
     names = _index_names(settings)
@@ -166,7 +173,7 @@ def _match_names(
             and not (_FAILURE.fullmatch(status) or _UNFINISHED.fullmatch(status))
             and not (has_plain_status and _find_reversal_words(one))
         ):
-            meaning, variant = EntryStatus.APPLIED, direction + operation or None
+            meaning, variant = EntryStatus.APPLIED, direction + operation + status * is_status_an_operation or None
         else:
             meaning = None
         meanings.append(meaning)
