@@ -13,9 +13,9 @@ from ..model.enums import Verdict
 from ..recording import Instruction, Plan, get_request_versions, record_instruction
 from ..reporters.page.listing import Listing
 from ..reporters.page.requests import build_request_views
+from ..storage.policy_file import revert_policy_edit
 from ..tables.arrays import Ints
 from ..triage.queue import Section
-from .policy_edits import revert_policy_edit
 from .preview import compare_results, is_confirmed, render_preview
 from .screens import finish_change, get_workspace, parse_json, redirect_to, render_screen
 from .selection import resolve_selection

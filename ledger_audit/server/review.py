@@ -17,9 +17,9 @@ from ..reporters.page.listing import Item, Listing
 from ..reporters.page.rendering import build_page_variables, build_section_views
 from ..tables.arrays import Ints, Mask
 from ..triage.queue import OPEN, Section
-from .policy_questions import HEADER_ERRORS, count_questions
 from .screens import get_environment, get_workspace, redirect_to, render_screen
 from .selection import create_group_token, create_request_token, parse_filters, parse_view
+from .setup import HEADER_ERRORS, count_questions
 
 PAGE_SIZE = 100
 OVERVIEW_ITEMS = 10
@@ -68,7 +68,7 @@ def show_review() -> Response:
         listing = workspace.get_listing()
     except LedgerError as error:
         if error.code in HEADER_ERRORS:
-            return redirect_to("teach.show_questions")
+            return redirect_to("setup.show_questions")
         option = _OPTION_BY_ERROR.get(error.code, "")
         revision = workspace.get_revision()
         return render_screen(

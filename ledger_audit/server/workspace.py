@@ -18,7 +18,7 @@ from ..recording import CellChange
 from ..reporters.page.listing import Listing
 from ..reporters.page.wording import create_app_translator
 from ..sources.file import FileSource
-from .policy_edits import PolicyEdit
+from ..storage.policy_file import PolicyEdit
 
 # Waits expire and databases change without a file changing, so an audit is also repeated at this age.
 MIN_AUDIT_LIFETIME_S = 15

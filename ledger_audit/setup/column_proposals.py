@@ -16,9 +16,8 @@ from .sheet import SampledColumn
 from .status_words import propose_state_meaning
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_DATE = (
-    rf"(\d{{1,4}} ?[-./년] ?\d\d? ?[-./월] ?\d{{1,4}}|20\d\d[01]\d[0-3]\d(\d{{6}})?)(\D.*)?|(\d\d?\W)?{_MONTH}\w*\W.*\d"
-)
+_DATE = r"(\d{1,4} ?[-./년] ?\d\d? ?[-./월] ?\d{1,4}|20\d\d[01]\d[0-3]\d(\d{6})?)([ T.일(].*)?"
+_DATE += rf"|(\d\d?\W)?{_MONTH}\w*\W.*\d"
 _EPOCH = r"1\d{9}(\d{3})?"
 _TIME_HEADER = re.compile(".*(on|at|date|time|timestamp|일|일자|날짜|일시|시각|시간)")
 _CLOCK = r"(오[전후] ?)?\d\d?(:\d\d(:\d\d(\.\d+)?)?| ?시.*)( ?[ap]m)?"
@@ -71,7 +70,8 @@ class _Proposer:
         self._assign_key()
         self._assign_time()
         errors = self._list_candidates("error", lambda column: not _is_time(column) and not _is_boolean(column))
-        self._assign("error", self._list_candidates("error", errors.__contains__, max_rank=1)[:3] or errors[:1])
+        parts = [column.header for column in errors if rank_header(column.header)["error"] <= 1][:3]
+        self._assign("error", [column for column in self.unused if column.header in parts] or errors[:1])
         self._assign("workflow", self._list_candidates("workflow")[:1] or self._list_job_names())
         self._assign("amount", self._list_candidates("amount", lambda column: _is_mostly(column, _AMOUNT))[:1])
         self._assign("owner", self._list_candidates("owner")[:1])

@@ -39,7 +39,8 @@ def find_named_sources(columns: list[SampledColumn]) -> dict[str, Source]:
     headers, sources = [column.header for column in columns], {}
     for name in COLUMNS:
         with suppress(LedgerError):  # two headers name it
-            sources |= {name: Source((headers[index],)) for index in find_named_indices(headers, name, set())}
+            for index in find_named_indices(headers, name, set()):
+                sources[name] = Source((headers[index],))
     return sources
 
 
@@ -218,7 +219,7 @@ class ColumnQuestions:
                 question.saved = "yes" if mapping.count_rows else "no"
             return {"count_rows": answer == "yes"} if (answer := form.ask(question)) else {}
         saved_blank = mapping.blank if mapping else None
-        if saved_blank is None and (self.sheet.policy.adjust or not self._has_blank_counts(source)):
+        if saved_blank is None and (self.sheet.policy.adjust or not (source.add or self._has_blank_counts(source))):
             return {}
         choices = form.label_choices("blank", "no_retry", "unknown")
         header = self._list_headers(source)[0]

@@ -24,6 +24,7 @@ class Question:
     proposal: str | None = None
     hint: str = ""  # how to answer it in the policy file
     may_release: bool = False  # the proposal can turn a blocked request into a send
+    is_submitted: bool = False
     answer: str = ""  # the value in effect; "" leaves the question open
 
     @property
@@ -46,12 +47,11 @@ class Questionnaire:
 
     def ask(self, question: Question) -> str:
         """Add `question`, and return its answer."""
-        answer = self.answers.get(question.id)
-        if answer is None or (question.choices and answer not in question.choices):
-            answer = question.saved or question.proposal or ""
-        question.answer = answer
+        answer = self.answers.get(question.id, "")
+        question.is_submitted = question.id in self.answers and (not question.choices or answer in question.choices)
+        question.answer = answer if question.is_submitted else question.saved or question.proposal or ""
         self.questions.append(question)
-        return answer
+        return question.answer
 
     def label_choices(self, prefix: str, *values: str) -> dict[str, str]:
         """Return `values` with their labels from the catalog table `setup.PREFIX`. "" is "not answered"."""
@@ -67,11 +67,9 @@ class Questionnaire:
 
     def set_word(self, column: str, word: str, meaning: str) -> None:
         """Move `word` to the list `meaning` of `[words.COLUMN]`, or with "" remove it."""
-        key = self.get_file_key("words", column)
+        key, token = self.get_file_key("words", column), normalize_token(word)
         lists = self.values.setdefault("words", {}).setdefault(key, dict(self.document.get("words", {}).get(key, {})))
         for name, words in lists.items():
-            lists[name] = [
-                other for other in words or () if normalize_token(str(other)) != normalize_token(word)
-            ] or None
+            lists[name] = [other for other in words or () if normalize_token(str(other)) != token] or None
         if meaning:
             lists[meaning] = [*(lists.get(meaning) or ()), word]

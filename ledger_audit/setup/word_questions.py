@@ -15,6 +15,7 @@ from ..parsing.words import match_cell_errors, match_nulls
 from ..redaction import redact_text
 from ..tables.arrays import Mask, is_in
 from ..tables.cells import ErrorProof
+from ..tables.headers import collapse_whitespace
 from ..tables.ledger import SourceTable
 from ..tables.strings import Strings, to_numpy, to_string_array
 from .questions import Question, Questionnaire
@@ -66,9 +67,8 @@ def ask_status_words(form: Questionnaire, sources: list[SourceTable], proposes_o
         declared = {normalize_token(word): code for word, code in form.sheet.policy.words.get(column, {}).items()}
         known = {} if column == "state" and proposes_open else build_vocabulary(column, {})
         words = {normalize_token(word): word for word in _select_askable(counts)}
-        for token, word in [entry for entry in words.items() if entry[0] in declared or entry[0] not in known][
-            :MAX_WORDS
-        ]:
+        words = {token: word for token, word in words.items() if token in declared or token not in known}
+        for token, word in list(words.items())[:MAX_WORDS]:
             question = Question(f"{column}:{token}", "states", word, form.label_choices(column, "", *meanings))
             question.examples = [form.translate("setup.row_count", count=counts[word])]
             question.saved = get_meaning(column, declared[token]) if token in declared else None
@@ -103,7 +103,7 @@ def ask_errors(form: Questionnaire, result: AuditResult | None, is_in_scope: Mas
         rows = np.flatnonzero(is_open & (result.ledger.cells.error > Error.SUCCESS))
         text_counts = _count_texts(result.ledger.texts["error"].take_rows(rows)) if len(rows) else counts
         for text in _select_askable(text_counts):
-            word = declared.get(normalize_token(text)) or generalize_error(text)
+            word = declared.get(normalize_token(text)) or generalize_error(collapse_whitespace(text))
             word = declared.setdefault(normalize_token(word), word)
             counts[word] += text_counts[text]
             examples.setdefault(word, []).append(text)
@@ -114,8 +114,7 @@ def ask_errors(form: Questionnaire, result: AuditResult | None, is_in_scope: Mas
         question.examples = [form.translate("setup.row_count", count=counts[word])] if counts[word] else []
         question.examples += [text for text in examples.get(word, [])[:3] if text != word]
         question.saved, question.proposal = _get_saved_error(form, word), _read_error(word)[1]
-        if form.ask(question).startswith("unknown") and not question.saved:
-            question.hint = form.translate("setup.hint.error", word=_quote_word(word))
+        form.ask(question)
 
 
 def _read_error(word: str) -> tuple[Error, str]:

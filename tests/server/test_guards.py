@@ -44,7 +44,7 @@ def test_another_host_or_origin_is_rejected(url):
 
 def test_get_changes_nothing(url):
     parameters = {"operation": "yes", "versions": json.dumps({"K-1": ""}), "sample": 1, "max_attempts": 5, "line": 2}
-    for path in ("record", "undo", "skip-line", "receipts", "teach", "handover", "create", "options", "download/xlsx"):
+    for path in ("record", "undo", "skip-line", "receipts", "setup", "handover", "create", "options", "download/xlsx"):
         assert requests.get(url + path, parameters).status_code < 500
     assert list_files() == ["ledger.csv"]
 
@@ -90,8 +90,7 @@ def test_a_wrong_or_oversized_upload_gets_a_message(serve, monkeypatch):
         ("record", {"operation": "send", "versions": "{}"}),
         ("record", {"operation": "yes", "versions": "[1]"}),
         ("undo", {"change": "7"}),
-        ("teach", {"answer": '{"safe_to_repeat": true}'}),
-        ("teach", {"preset": "../policy"}),
+        ("setup", {"preset": "../policy"}),
     ],
 )
 def test_a_malformed_form_is_rejected(url, path, fields):

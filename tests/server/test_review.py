@@ -65,7 +65,7 @@ def test_cell_text_is_never_markup(open_app):
     rows = [make_request(f"{name}", **{"applied": "unknown", name: markup, markup: markup}) for name in COLUMNS]
     page = open_app(*rows, policy=[{"display": {"columns": [markup]}}])
     url = page.url
-    for path in ("?q=img", f"?q={markup}", "teach", "handover", "?q=R-request_key"):
+    for path in ("?q=img", f"?q={markup}", "setup", "handover", "?q=R-request_key"):
         page.goto(url + path)
         expect(page.locator("img, marquee")).to_have_count(0)
     click_button(page, f"Record… {markup}")

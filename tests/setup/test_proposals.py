@@ -1,0 +1,76 @@
+import pytest
+
+from ledger_audit.setup.status_words import propose_state_meaning
+from ledger_audit.setup.word_questions import generalize_error
+
+
+@pytest.mark.parametrize(
+    ("expected", "words"),
+    {
+        "done": [
+            "발행완료",
+            "재이체 완료",
+            "수기처리",
+            "SMS 대체발송",
+            "기지급",
+            "✅ Done",
+            "Paid manually",
+            "Re-sent",
+        ],
+        "closed": ["지급취소", "처리 불필요", "발행 안 함", "Cancelled", "Won't fix", "Not needed", "Written off"],
+        "manual_stop": [
+            "보류",
+            "승인 대기",
+            "수기처리 예정",
+            "재발송 금지",
+            "On hold",
+            "Awaiting customer",
+            "Do not pay",
+        ],
+        "reconcile": ["확인중", "원인 파악중", "부분완료", "미확인", "With bank", "Investigating", "Partially paid"],
+        "open": [
+            "미완료",
+            "미처리",
+            "재시도 예정",
+            "발송실패",
+            "처리 안됨",
+            "Open",
+            "To resend",
+            "Not paid",
+            "Unresolved",
+        ],
+        "": ["확인완료", "접수완료", "취소 실패", "취소요청", "완료?", "Not done by us", "To cancel", "Zebra", "Paid?"],
+    }.items(),
+)
+def test_status_words(expected, words):
+    assert {word: propose_state_meaning(word) for word in words} == dict.fromkeys(words, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("홈택스 점검 중 (00:00~06:00)", "홈택스 점검 중 (<n>~<n>)"),
+        ("주문 20270108-0000101의 잔액 12,000원 부족", "주문 <n>의 잔액 <n>원 부족"),
+        ("Invoice INV-40718 locked until 2026-09-01 08:00", "Invoice <n> locked until <n>"),
+        ("No reply for evt_7k2m9q4xd1 after 30s", "No reply for <n> after <n>s"),
+        ("Job 550e8400-e29b-41d4-a716-446655440000 lost at 10.0.0.7:443", "Job <n> lost at <n>"),
+    ],
+)
+def test_ids_times_and_amounts_are_generalized(text, expected):
+    assert generalize_error(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HTTP 504",
+        "[9999] 응답 지연",
+        "ORA-12170",
+        "오류코드 1002345",
+        "failed: 0x80004005",
+        "0 of 3 rows written",
+        "4001234",
+    ],
+)
+def test_codes_and_counts_are_kept(text):
+    assert generalize_error(text) == text
