@@ -1,6 +1,6 @@
 """Run the audits of `check` and `report`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
@@ -26,7 +26,9 @@ def split_options(options: AuditOptions) -> list[AuditOptions]:
     return [replace(options, sources=[source]) for source in ledgers] or [options]
 
 
-def run_audits(audits: list[AuditOptions]) -> Iterator[Audit | None]:
+def run_audits(
+    audits: list[AuditOptions], on_error: Callable[[AuditOptions, LedgerError], None] | None = None
+) -> Iterator[Audit | None]:
     """Yield each audit, or print its error and yield None. A file in a directory that is no ledger is only listed."""
     from ..sources.reader import get_source_name
 
@@ -40,6 +42,8 @@ def run_audits(audits: list[AuditOptions]) -> Iterator[Audit | None]:
             console.print_error(error, options.lang)
             skipped_count += error.code == "no_sources"
             if error.code != "no_sources" or skipped_count == len(audits):
+                if on_error:
+                    on_error(options, error)
                 yield None
         else:
             yield audit

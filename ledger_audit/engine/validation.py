@@ -41,7 +41,8 @@ def validate_rows(ledger: TypedLedger, history: History) -> Iterator[FindingBatc
 def _find_changed_payloads(history: History) -> FindingBatch:
     indices, record, previous = history.steps
     has_hashes = is_filled(np.minimum(record.payload_hash, previous.payload_hash))
-    may_change = (previous.error == Error.BAD_OUTPUT) | history.begins_approved_run[indices]
+    is_regenerated = (previous.error == Error.BAD_OUTPUT) & (history.outcomes[indices - 1] == Applied.NO)
+    may_change = is_regenerated | history.begins_approved_run[indices]
     indices = indices[has_hashes & (record.payload_hash != previous.payload_hash) & ~may_change]
     return FindingBatch("payload-changed", history.row[indices], "payload_hash", related=history.row[indices - 1])
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..tables.arrays import Ints
+from ..tables.batches import encode_batches
 from ..tables.strings import Strings, get_data_buffer, join_strings, match_pattern, replace_where, to_string_array
-from .batches import encode_batches
 from .tables import Categories, Table
 
 _BATCH_SIZE = 50_000

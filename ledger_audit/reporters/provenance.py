@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..parsing.rows import list_skipped_rows
 from ..tables.findings import count_by_rule
 from .formatting import format_quantity
 
@@ -24,6 +25,12 @@ def list_assumptions(summary: Summary, max_names: int | None = None) -> dict[str
     defaults = [f"{wording.get_header(name)} {format_quantity(translate, n)}" for name, n in policy.defaults.items()]
     ignored = [f"{summary.get_rule_name(rule)} {count:,}" for rule, count in count_by_rule(result.ignored).items()]
     skipped_row_count = sum(source.skipped_row_count for source in sources)
+    named: dict[str, list[str]] = {}
+    for source in sources:
+        prefix = f"{source.table.sheet or source.table.name}:" * (len(sources) > 1)
+        for kind, numbers in list_skipped_rows(source).items():
+            named.setdefault(f"skipped_{kind}", []).extend(f"{prefix}{number}" for number in numbers)
+    skipped_row_count -= sum(map(len, named.values()))
     assumed = {
         "sources": join_names([wording.source_labels[index] for index in wording.used_sources]) * (len(sources) > 1),
         "skipped_files": join_names(
@@ -39,6 +46,7 @@ def list_assumptions(summary: Summary, max_names: int | None = None) -> dict[str
         "encoding": ", ".join(dict.fromkeys(source.table.encoding for source in sources if source.table.encoding)),
         "sheet": len(sources) == 1 and sources[0].table.sheet,
         "skipped": skipped_row_count and f"{skipped_row_count:,}",
+        **{key: join_names(names) for key, names in named.items()},
         "ignored": ", ".join(ignored),
     }
     return {translate(f"assumed.{key}"): str(value) for key, value in assumed.items() if value}
