@@ -24,6 +24,7 @@ _CLOCK = r"(오[전후] ?)?\d\d?(:\d\d(:\d\d(\.\d+)?)?| ?시.*)( ?[ap]m)?"
 _COUNT = r"\d\d?(\.0)? ?(회|번|차|회차|x|times?)?"
 _AMOUNT = r"\W{0,3}[\d,. ]+ ?(원|\w{3})?\)?"
 _BOOLEAN = r"y|n|yes|no|true|false|o|x|예|아니[오요]|[✓✔☑✅☐○]"
+_MAX_STATUS_WORDS = 100
 _FINISHED = ("done", "closed")
 
 
@@ -100,7 +101,11 @@ class _Proposer:
             rank = rank_header(column.header).get("state", 3)
             return not _is_boolean(column) and _get_meaning_ratio(column) >= (0, 0, 0.3, 0.7)[rank]
 
-        by_values = [column for column in self.unused if not rank_header(column.header).keys() & {"error", "note"}]
+        by_values = [
+            column
+            for column in self.unused
+            if not rank_header(column.header).keys() & {"error", "note"} and _has_finished_word(column)
+        ]
         candidates = self._list_candidates("state", is_state) or list(filter(is_state, by_values))
         self._assign("state", sorted(candidates, key=_get_meaning_ratio, reverse=True)[:1])
 
@@ -112,7 +117,7 @@ class _Proposer:
         def is_completion(column: SampledColumn) -> bool:
             """A column that is also filled for open rows, or is the only date of every row, dates the attempt."""
             is_marked = parse_completions(to_string_array(column.cells)) == 1
-            if _is_time(column) and is_marked.mean() > 0.9 and sum(map(_is_time, self.unused)) == 1:
+            if not states and _is_time(column) and is_marked.all() and sum(map(_is_time, self.unused)) == 1:
                 return False
             return sum(is_open) < 2 or bool(is_marked[np.array(is_open)].mean() <= 0.5)
 
@@ -124,6 +129,8 @@ class _Proposer:
         ]
         # The first filled cell is read, and "N" is filled.
         self._assign("completed", sorted(filter(is_completion, candidates), key=_is_boolean))
+        # While unread, a doubtful completion column blocks its rows. Reading it as something else would release them.
+        self.unused = [column for column in self.unused if "completed" not in rank_header(column.header)]
 
     def _assign_key(self) -> None:
         def is_key(column: SampledColumn) -> bool:
@@ -164,7 +171,7 @@ class _Proposer:
         if _is_boolean(column):
             return self.chosen.keys().isdisjoint(("state", "completed", "applied"))
         is_remark = column.fill_ratio < 0.7 and column.get_match_ratio(r"(?=.*[^\W\d]{2})\S+ .{3,}") >= 0.5
-        has_outcome = "state" in ranks and any(propose_state_meaning(word) == "done" for word in set(column.values))
+        has_outcome = "state" in ranks and _has_finished_word(column)
         return is_remark or has_outcome or bool(match_resend_prohibitions(to_string_array(column.values)).any())
 
     def _create_source(self, name: str, columns: list[SampledColumn]) -> Source:
@@ -204,8 +211,13 @@ def _is_boolean(column: SampledColumn) -> bool:
     return column.get_match_ratio(_BOOLEAN) >= 0.7
 
 
+def _has_finished_word(column: SampledColumn) -> bool:
+    words = set(column.values)
+    return len(words) <= _MAX_STATUS_WORDS and any(propose_state_meaning(word) == "done" for word in words)
+
+
 def _get_meaning_ratio(column: SampledColumn) -> float:
     """Return the share of `column`'s values that are recognized status words."""
     words = set(column.values)
-    known = {word for word in words if len(words) <= 100 and len(word) <= 30 and propose_state_meaning(word)}
+    known = {word for word in words if len(words) <= _MAX_STATUS_WORDS and propose_state_meaning(word)}
     return sum(value in known for value in column.values) / max(len(column.values), 1)

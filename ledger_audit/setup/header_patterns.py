@@ -34,7 +34,7 @@ _PATTERNS = {
     ),
     "attempts": (
         "attempts?started",
-        rf"(?!.*(after|delay|wait|interval|간격|대기)).*({_RETRY}|attempt|tries|시도|횟수|회수|회차|차수).*|try(no\.?|#)?|count",
+        rf"(?!.*(after|delay|wait|interval|간격|대기|of$|id$)).*({_RETRY}|attempt|tries|시도|횟수|회수|회차|차수).*|try(no\.?|#)?|count",
     ),
     "state": (
         r"(?!.*(http|code|코드)).*(status|state|상태)",

@@ -39,12 +39,14 @@ _ERROR_CLASSES = {
     "definite_stop": (Error.REJECTED, Error.DENIED),
     "success": (Error.SUCCESS,),
 }
+_ID_PREFIX = r"(inv|ord|po|txn|req)[-_]?\d|[a-z]+_[a-z]*\d[a-z0-9]{4}"
 # A status or error code, and a count of items, tell errors apart. They match `kept`, or nothing.
 _VARIABLE = re.compile(
-    r"(?P<kept>(^\W*|(code|코드|error|errno|status|오류|에러)\W{0,3})[\w.-]*\d[\w.-]*(?![\d:])|\b0x\w+)"
+    rf"(?P<kept>(^[\[(]?(?!{_ID_PREFIX}|[\w-]*\d{{8}})|(code|코드|error|errno|status|오류|에러)[\s:=#\[(-]{{0,3}})"
+    r"[\w.-]*\d[\w.-]*+(?!:\d)|\b0x\w+)"
     r"|\d{4}[-./]\d\d?[-./]\d\d?([t ]\d\d:\d\d[\d:.]*z?)?|\d\d?:\d\d(:\d\d)?|\d+(\.\d+){3}(:\d+)?"
     r"|\d[\d,.]*(?= ?(m?s\b|sec|min|초|분|원))|#\d+"
-    r"|(?<![a-z0-9])(?=[a-z0-9_/-]*\d{6}|(inv|ord|po|txn|req)[-_]?\d|[a-z]+_[a-z]*\d[a-z0-9]{4}|[0-9a-f]{8}-)[a-z0-9_/-]*[a-z0-9]",
+    rf"|(?<![\w/-])(?=[\w/-]*\d{{6}}|{_ID_PREFIX}|[0-9a-f]{{8}}-)[\w/-]*[a-z0-9]",
     re.IGNORECASE | re.ASCII,
 )
 

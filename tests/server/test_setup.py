@@ -95,7 +95,8 @@ def test_a_header_that_has_gone_is_asked_again(serve, open_url):
     page = open_url(serve("log.csv").url)
     expect(page.get_by_role("alert")).to_contain_text("Order, Remarks 2")
     save_answers(page)
-    assert read_policy("log.csv")["columns"].items() >= {"request_key": "Order no", "note": "Scribble"}.items()
+    columns = read_policy("log.csv")["columns"]
+    assert (columns["request_key"], columns["note"]) == ("Order no", "Scribble")
 
 
 def test_a_bad_answer_keeps_the_form_and_saves_nothing(serve, open_url):

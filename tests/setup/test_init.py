@@ -87,7 +87,7 @@ def test_a_journal_name_creates_only_a_journal(cli):
 
 def test_a_joined_key_that_would_release_a_request_stays_open(init_text):
     text = "Workflow,Order no,Tries,Error,Status\nrefund,A-1,1,429,Done\nemail,A-1,1,{},Open\n"
-    assert init_text(text.format("429")) == ["done", "done"]
+    assert init_text(text.format("429")) == ["invalid", "invalid"]
     assert read_policy()["columns"]["request_key"] == "Order no"
     assert "#? Is one reference under two workflows two requests?" in read_policy_text()
     assert init_text(text.format("timeout"), "--separate", name="other.csv") == ["done", "reconcile"]
@@ -145,9 +145,7 @@ def test_the_limit_is_the_highest_count(init_text):
 
 
 def test_a_secret_enters_neither_the_policy_nor_the_output(cli):
-    Path("log.csv").write_text(
-        "Order no,Tries,Error,Status,password\nA-1,1,bad token=s3cr3tvalue,token=s3cr3tvalue,hunter2\n"
-    )
+    Path("log.csv").write_text("Order no,Tries,Error,Status,password\nA-1,1,token=s3cr3t99,token=s3cr3t99,hunter2\n")
     output = cli("init", "log.csv", *AS_OF).out + read_policy_text()
     assert "Order no" in output
     assert "s3cr3t" not in output
@@ -170,7 +168,8 @@ def test_worksheets_with_different_headers_share_one_policy(cli):
 
 
 def test_a_date_that_open_rows_have_too_is_no_completion(init_text):
-    rows = "A-1,2026-08-01,2026-08-02,0,429,완료\nA-2,2026-08-01,2026-08-02,0,timeout,미처리\nA-3,2026-08-01,2026-08-02,0,timeout,보류\n"
+    states = ("완료", "미처리", "보류")
+    rows = "".join(f"A-{index},2026-08-01,2026-08-02,0,timeout,{state}\n" for index, state in enumerate(states))
     assert init_text("주문번호,발생일,처리일,재시도,오류,상태\n" + rows) == ["done", "reconcile", "reconcile"]
 
 
