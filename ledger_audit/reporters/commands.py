@@ -28,12 +28,6 @@ _OPTIONS_BY_CODE = {
 }
 
 
-def quote_argument(text: str) -> str | None:
-    """Return `text` as one shell argument, or None if no quoting is safe."""
-    quoted = quote_command([text])
-    return None if quoted == PLACEHOLDER else quoted
-
-
 def get_ledger_arguments(options: AuditOptions) -> list[str]:
     """Return the arguments with which `record` reads the inputs of `options`; none if a command cannot name them."""
     inputs = [*options.sources, *options.policy, *options.receipts]
