@@ -13,20 +13,39 @@ with suppress(ImportError):
 
 if TYPE_CHECKING:
     from .api import Audit, audit
-    from .journal.attempt import Attempt
+    from .journal.attempt import Attempt, get_attempt
     from .journal.errors import NotAppliedError, SendBlockedError
     from .journal.journal import Journal
+    from .journal.observation import observe
+    from .journal.results import Applied, Outcome
     from .parsing.schema import SCHEMA as schema  # noqa: N811
 
-__all__ = ["Attempt", "Audit", "Journal", "LedgerError", "NotAppliedError", "SendBlockedError", "audit", "schema"]
+__all__ = [
+    "Applied",
+    "Attempt",
+    "Audit",
+    "Journal",
+    "LedgerError",
+    "NotAppliedError",
+    "Outcome",
+    "SendBlockedError",
+    "audit",
+    "get_attempt",
+    "observe",
+    "schema",
+]
 
 _MODULE_BY_EXPORT = {
+    "Applied": ".journal.results",
     "Attempt": ".journal.attempt",
     "Audit": ".api",
     "Journal": ".journal.journal",
     "NotAppliedError": ".journal.errors",
+    "Outcome": ".journal.results",
     "SendBlockedError": ".journal.errors",
     "audit": ".api",
+    "get_attempt": ".journal.attempt",
+    "observe": ".journal.observation",
     "schema": ".parsing.schema",
 }
 

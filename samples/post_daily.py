@@ -1,21 +1,21 @@
 """Generate a post on a topic and publish it, at most once a day however often the script runs.
 
     SERVICE_TOKEN=... python post_daily.py https://blog.example "release notes"
-    ledger-audit report posts.journal.db
+    ledger-audit report ~/posts.journal.db
 
 The service has `POST /drafts` (generates text), `POST /posts` (publishes) and `GET /posts?key=KEY` (lists posts).
+It needs httpx.
 """
 
-import json
 import os
 import re
 import sys
 from datetime import date
-from urllib.error import HTTPError
-from urllib.parse import urlencode
-from urllib.request import Request, urlopen
+from pathlib import Path
 
-from ledger_audit import Journal, NotAppliedError, SendBlockedError
+import httpx
+
+from ledger_audit import Applied, Journal, NotAppliedError, SendBlockedError, observe
 
 TIMEOUT_S = 20
 POLICY = {
@@ -26,53 +26,47 @@ POLICY = {
 }
 
 
-def call_service(url, body=None):
-    headers = {"Authorization": f"Bearer {os.environ['SERVICE_TOKEN']}", "Content-Type": "application/json"}
-    data = None if body is None else json.dumps(body).encode()
-    try:
-        with urlopen(Request(url, data, headers), timeout=TIMEOUT_S) as response:
-            return response.read()
-    except HTTPError as error:
-        error.close()
-        # The service sends these two before it does any work. After a redirect they would prove nothing.
-        if error.code in (401, 429) and error.url == url:
-            raise NotAppliedError(f"HTTP {error.code}", retry_after=error.headers["Retry-After"]) from error
-        raise
+def create_client(service_url):
+    headers = {"Authorization": f"Bearer {os.environ['SERVICE_TOKEN']}"}
+    return httpx.Client(base_url=service_url, headers=headers, timeout=TIMEOUT_S)
 
 
 def generate_draft(service_url, topic):
-    """Return a new draft. Nothing is published yet, so every failure here is `NotAppliedError`."""
+    """Return a new draft. That publishes nothing, so its client is not observed and every failure is definite."""
     try:
-        draft = json.loads(call_service(f"{service_url}/drafts", {"topic": topic}))
+        with create_client(service_url) as client:
+            draft = client.post("/drafts", json={"topic": topic}).raise_for_status().json()
         return {"title": draft["title"], "body": draft["body"]}
     except (ValueError, KeyError, TypeError) as error:
         raise NotAppliedError("unparseable draft") from error
-    except OSError as error:
+    except httpx.HTTPError as error:
         raise NotAppliedError(error) from error
 
 
 def publish_post(journal, service_url, topic, day):
     """Publish the post for `topic` and `day` unless that was done before, and return its ID."""
+    client = observe(create_client(service_url))
 
     def send_post(attempt):
         post = generate_draft(service_url, topic) | {"key": attempt.request_key}
-        return str(json.loads(call_service(f"{service_url}/posts", post))["id"])
+        return Applied(result_id=client.post("/posts", json=post).raise_for_status().json()["id"])
 
     def find_post(key):
-        posts = json.loads(call_service(f"{service_url}/posts?{urlencode({'key': key})}"))
-        return "yes" if posts else "no"
+        posts = client.get("/posts", params={"key": key}).raise_for_status().json()
+        return Applied(result_id=posts[0]["id"]) if posts else "no"
 
     # The key comes from what the post is for. The generated text differs on every attempt.
     key = f"post-{re.sub(r'\s+', '-', topic.strip().lower())}-{day}"
-    return journal.run(key, send_post, verify=find_post, workflow="daily-post", timeout_s=3 * TIMEOUT_S)
+    with client:
+        return journal.run(key, send_post, verify=find_post, workflow="daily-post", timeout_s=3 * TIMEOUT_S)
 
 
 if __name__ == "__main__":
     if len(sys.argv) != 3 or "SERVICE_TOKEN" not in os.environ:
         sys.exit(__doc__)
-    location = os.environ.get("LEDGER_AUDIT_JOURNAL", "posts.journal.db")
+    location = os.environ.get("LEDGER_AUDIT_JOURNAL", Path.home() / "posts.journal.db")
     try:
         post_id = publish_post(Journal(location, POLICY), sys.argv[1], sys.argv[2], date.today())
     except SendBlockedError as error:
         sys.exit(str(error))
-    print("Published", post_id or "(confirmed by a search)")
+    print("Published", post_id or "(confirmed by a person)")

@@ -1,9 +1,12 @@
 """The journal's fault test: workers on the same keys, an unreliable target, kills, a pause and a database restart.
 
-The tests run a short form. The full form: python tests/faults.py sqlite|postgres [--defect claim|start-row]
+Workers take turns to use `run`, `map` and `run_async`, whose tasks are also cancelled. The tests run a short form.
+The full form: python tests/faults.py sqlite|postgres [--defect claim|start-row]
 """
 
 import argparse
+import asyncio
+import logging
 import multiprocessing
 import os
 import random
@@ -14,15 +17,17 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import suppress
+from itertools import batched, count
 from pathlib import Path
 from typing import NamedTuple
 
 from ledger_audit import Journal, LedgerError, NotAppliedError, SendBlockedError
-from ledger_audit.journal import claim, journal
-from ledger_audit.storage import locks, rows
+from ledger_audit.journal import claim
+from ledger_audit.storage.sessions import Session
 
 SETTLE_S = 0.1
 POLICY = {"max_attempts": 1000, "settle_s": SETTLE_S, "backoff": {"base_s": 0.02, "factor": 1, "jitter": [0.5, 1.5]}}
+CONCURRENCY = 4
 COMMAND_KEY = "orphaned-command"
 ORPHAN_SCRIPT = 'touch started; until [ -e released ]; do sleep 0.05; done; echo 0 >> "target/$LEDGER_AUDIT_KEY"'
 
@@ -81,48 +86,95 @@ class Target:
         return f"receipt-{key}"
 
     def verify_request(self, key):
+        if not has_verify(key):
+            return "unknown"
         return "yes" if any(visible_at <= time.time() for visible_at in self.read_times(key)) else "no"
 
 
 def inject_defect(defect):
     """Remove one safeguard in this process, to show that the test detects its absence."""
     if defect == "claim":
-        journal.try_lock_key = lambda database, key: locks.try_lock_key(database, f"{key}-{os.getpid()}")
+        claim.list_lock_names = lambda key, normalized_key: [f"{key}-{os.getpid()}"]
+    append_rows = Session.append_rows
 
-    def insert_row(connection, row, sequence):
-        if defect == "claim" or row.get("state") != "running":
-            rows.insert_row(connection, row, random.getrandbits(31))
+    def append_unguarded_rows(session, rows):
+        kept_rows = [row for row in rows if defect == "claim" or row.get("state") != "running"]
+        append_rows(session, [{**row, "sequence": random.getrandbits(31)} for row in kept_rows])
 
-    claim.insert_row = insert_row
+    Session.append_rows = append_unguarded_rows
 
 
-def run_worker(scenario, seed, skipped_keys=()):
-    """Exit with 0 once every key is done or, without `verify`, needs a person."""
+def is_waiting(result):
+    """Return whether an `Outcome` or a `SendBlockedError` is temporary."""
+    return bool(result.next_run_at) or result.reason_code == "running" or result.verdict in ("first_run", "retry")
+
+
+def send_in_turn(journal, target, keys, **options):
+    """Return the keys that are done or blocked for good. So do the next two functions."""
+    for key in keys:
+        try:
+            journal.run(key, target.send_request, **options)
+        except SendBlockedError as error:
+            if is_waiting(error):
+                continue
+        yield key
+
+
+def send_as_batch(journal, target, keys, **options):
+    outcomes = journal.map(
+        lambda attempt, _: target.send_request(attempt), keys, key=str, concurrency=CONCURRENCY, **options
+    )
+    return [outcome.key for outcome in outcomes if not is_waiting(outcome)]
+
+
+def send_as_tasks(journal, target, keys, **options):
+    async def send_request(attempt):
+        await asyncio.sleep(0.002)
+        result = target.send_request(attempt)
+        await asyncio.sleep(0.002)
+        return result
+
+    async def run_request(key, semaphore):
+        async with semaphore:
+            try:
+                async with asyncio.timeout(target.generator.choice([None, None, target.generator.uniform(0, 0.02)])):
+                    await journal.run_async(key, send_request, **options)
+            except TimeoutError:
+                return None
+            except SendBlockedError as error:
+                return None if is_waiting(error) else key
+            return key
+
+    async def run_requests():
+        semaphore = asyncio.Semaphore(CONCURRENCY)
+        return await asyncio.gather(*(run_request(key, semaphore) for key in keys))
+
+    return filter(None, asyncio.run(run_requests()))
+
+
+SENDERS = (send_in_turn, send_as_batch, send_as_tasks)
+
+
+def run_worker(scenario, seed, sender_index, skipped_keys=()):
+    """Exit with 0 once every key is done or, without a conclusive `verify`, needs a person."""
+    logging.disable()
     if scenario.defect:
         inject_defect(scenario.defect)
-    target, opened = Target(scenario.directory, random.Random(seed)), None
-    pending = [key for key in scenario.keys if key not in skipped_keys]
+    target, journal = Target(scenario.directory, random.Random(seed)), None
+    send_keys = SENDERS[0 if scenario.defect else sender_index % len(SENDERS)]
+    pending = dict.fromkeys(key for key in scenario.keys if key not in skipped_keys)
     while pending:
-        unfinished = []
-        for key in pending:
+        for keys in batched(list(pending), 3 * CONCURRENCY, strict=False):
+            options = {"timeout_s": scenario.timeout_s, "max_wait_s": target.generator.choice([0, 0, 2 * SETTLE_S])}
             try:
-                opened = opened or Journal(scenario.location, POLICY)
-                verify = target.verify_request if has_verify(key) else None
-                max_wait_s = target.generator.choice([0, 0, 2 * SETTLE_S])
-                opened.run(key, target.send_request, verify=verify, timeout_s=scenario.timeout_s, max_wait_s=max_wait_s)
-            except SendBlockedError as error:
-                if error.next_run_at or error.reason_code == "running":
-                    unfinished.append(key)
-                elif has_verify(key) and not scenario.defect:
-                    raise
+                journal = journal or Journal(scenario.location, POLICY)
+                for key in send_keys(journal, target, keys, verify=target.verify_request, **options):
+                    (scenario.directory / "finished" / key).touch()
+                    del pending[key]
             except LedgerError as error:
                 if error.code != "journal_unavailable" or "://" not in scenario.location:
                     raise
-                unfinished.append(key)
                 time.sleep(0.1)
-            if key not in unfinished[-1:]:
-                (scenario.directory / "finished" / key).touch()
-        pending = unfinished
         time.sleep(0.05)
 
 
@@ -152,9 +204,13 @@ def run_scenario(scenario, restart_database=None, timeout_s=120):
     (directory / "finished").mkdir()
     (directory / "pause").touch()
 
+    worker_numbers = count()
+
     def start_worker(*, skip_finished=True):
         skipped_keys = {path.name for path in (directory / "finished").iterdir()} if skip_finished else ()
-        process = context.Process(target=run_worker, args=(scenario, generator.random(), skipped_keys))
+        process = context.Process(
+            target=run_worker, args=(scenario, generator.random(), next(worker_numbers), skipped_keys)
+        )
         process.start()
         return process
 
@@ -202,7 +258,7 @@ def run_scenario(scenario, restart_database=None, timeout_s=120):
 
 def find_violations(apply_counts):
     """Return the keys that were applied twice, or never although they could be verified."""
-    return {key: count for key, count in apply_counts.items() if count > 1 or (count == 0 and has_verify(key))}
+    return {key: total for key, total in apply_counts.items() if total > 1 or (total == 0 and has_verify(key))}
 
 
 def main():

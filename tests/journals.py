@@ -1,11 +1,24 @@
 """A simulated clock and scripted sends for the journal's tests."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 import ledger_audit
 from ledger_audit import Journal
+from ledger_audit.journal.attempt import exit_attempt
+
+
+def get_absolute(location):
+    return location if "://" in str(location) or location == ":memory:" else str(Path(location).absolute())
+
+
+def abandon_attempt(journal, key, **options):
+    """Leave what a killed worker leaves: a start row and a free lock."""
+    context = journal.attempt(key, **options)
+    exit_attempt(context.__enter__(), None)
+    context._claim.release()
 
 
 class Clock:
@@ -22,7 +35,7 @@ class Clock:
         self.now += seconds
 
     def open_journal(self, location="a.journal.db", policy=None):
-        return Journal(location, policy, clock=self.get_time, sleep=self.sleep)
+        return Journal(get_absolute(location), policy, clock=self.get_time, sleep=self.sleep)
 
     def audit_journal(self, location="a.journal.db", **options):
         return ledger_audit.audit(location, now=datetime.fromtimestamp(self.now, UTC), **options)

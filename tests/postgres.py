@@ -5,7 +5,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,28 @@ class PostgresServer:
     def restart(self, mode="fast"):
         self.stop(mode)
         self.start()
+
+
+@contextmanager
+def start_pgbouncer(server, database, *settings):
+    """Yield the URL of `database` behind a PgBouncer with the configuration lines `settings`."""
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")):
+        pytest.skip("PgBouncer is not installed")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    lines = ["[databases]", f"* = host=127.0.0.1 port={server.port} user=tester password={PASSWORD}", "[pgbouncer]"]
+    lines += ["listen_addr = 127.0.0.1", f"listen_port = {port}", "unix_socket_dir =", "auth_type = any", *settings]
+    (path := server.directory / "pgbouncer.ini").write_text("\n".join(lines))
+    with subprocess.Popen([program, "-q", path], user=server.user) as process:
+        try:
+            while process.poll() is None:
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.02)
+            yield f"postgresql://tester:{PASSWORD}@127.0.0.1:{port}/{database}"
+        finally:
+            process.kill()
 
 
 def find_binary_directory():

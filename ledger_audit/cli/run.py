@@ -3,6 +3,10 @@
 import logging
 import math
 import shutil
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import BinaryIO
 
@@ -25,9 +29,35 @@ class _ProgressHandler(logging.Handler):
         self._translate, self._key = translate, key
 
     def emit(self, record: logging.LogRecord) -> None:
+        if vars(record)["event"] not in ("wait", "inconclusive"):
+            return
         values = vars(record) | {"key": self._key, "wait_s": math.ceil(vars(record).get("wait_s", 0))}
         step = values["step"] if values["step"] in ("verify", "retry", "inconclusive") else "other"
         _print_status(self._translate(f"journal.progress.{step}", **values))
+
+
+@contextmanager
+def _interrupt_on_termination() -> Iterator[None]:
+    """Treat SIGTERM and SIGHUP as Ctrl+C, so that the command ends and its result is stored.
+
+    A second signal ends this process at once, which leaves the attempt running.
+    """
+    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    handlers = {number: handler for number in numbers if (handler := signal.getsignal(number)) != signal.SIG_IGN}
+
+    def raise_interrupt(*_: object) -> None:
+        for number in handlers:
+            signal.signal(number, signal.SIG_DFL)
+        raise KeyboardInterrupt
+
+    try:
+        for number in handlers:
+            signal.signal(number, raise_interrupt)
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 @define_command("run", context_settings={"allow_interspersed_args": False})
@@ -54,12 +84,15 @@ def command(
     arguments: tuple[str, ...],
     lang: str | None,
 ) -> int:
-    from ..journal.command import send_with_command, verify_with_command
+    from ..journal.command import CommandJournal, send_with_command, verify_with_command
     from ..journal.errors import SendBlockedError
-    from ..journal.journal import Journal, logger
+    from ..journal.loop import logger
+    from ..storage.database import MEMORY
 
     if not journal or key is None or not arguments:
         raise LedgerError("run_usage")
+    if journal == MEMORY:  # it would forget the request when the process ends
+        raise LedgerError("journal_url", name=journal)
     if not (program := shutil.which(arguments[0])):
         raise LedgerError("run_program", name=arguments[0])
     translate = create_translator(lang)
@@ -68,7 +101,7 @@ def command(
     logger.setLevel(logging.INFO)
     logger.addHandler(handler := _ProgressHandler(translate, key))
     try:
-        with Journal(journal, policy) as opened:
+        with CommandJournal(journal, policy) as opened, _interrupt_on_termination():
             result_id = opened.run(
                 key,
                 partial(send_with_command, [program, *arguments[1:]], content or b"", environment),

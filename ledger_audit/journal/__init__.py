@@ -1,1 +1,1 @@
-"""The journal's gate: decides, claims and records each attempt of a script."""
+"""The journal: decides, claims and records each attempt of a script."""

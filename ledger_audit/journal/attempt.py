@@ -1,70 +1,76 @@
-"""A started attempt, and the result row that each way of ending it stores."""
+"""A started attempt, and the HTTP calls that observed clients make while it is open."""
 
 import itertools
-from typing import Any
+import threading
+from contextvars import ContextVar
+from dataclasses import dataclass
 
-from ..redaction import redact_text
-from .claim import Claim
-from .errors import NotAppliedError
+event_counter = itertools.count(1)  # orders the starts and ends of this process's attempts
+_current_attempt: ContextVar[Attempt | None] = ContextVar("ledger_audit_attempt", default=None)
+_open_attempts: set[Attempt] = set()
+_mutex = threading.Lock()
 
-MAX_ERROR_LENGTH = 1000
-_event_counter = itertools.count(1)  # orders the starts and ends of this process's attempts
+
+@dataclass(eq=False)
+class HttpCall:
+    """A call that can change something. The defaults describe one that is in flight or has lost its reply."""
+
+    status: int | None = None
+    retry_after: float | None = None
+    has_connected: bool = True
+    may_hide_retries: bool = False
 
 
 class Attempt:
     """An attempt whose start row is durable. Set `result_id` to store the target's ID for the result."""
 
-    def __init__(self, claim: Claim) -> None:
-        self._claim, self._start_row = claim, claim.rows[-1]
-        self._start_event = next(_event_counter)
-        self.request_key = claim.request.key
-        self.number = int(self._start_row["attempts"])
-        self.timeout_s = claim.request.timeout_s
-        self.result_id: str | None = None
+    def __init__(self, request_key: str, number: int, timeout_s: float | None, lock_descriptor: int) -> None:
+        self.request_key, self.number, self.timeout_s = request_key, number, timeout_s
+        self.result_id: str | int | None = None
+        self._lock_descriptor, self._start_event = lock_descriptor, next(event_counter)
+        self._parent: Attempt | None = None
+        self._has_failed = False
+        self._calls: list[HttpCall] = []
+        self._unattributed_calls: list[HttpCall] = []  # made outside any attempt, perhaps on behalf of this one
 
     def __repr__(self) -> str:
         return f"Attempt(request_key={self.request_key!r}, number={self.number})"
 
 
-class UnknownOutcomeError(Exception):
-    """A send ended without proof of its outcome. The message is stored without this type's name."""
+def get_attempt() -> Attempt:
+    """Return the attempt that the calling thread or task is sending. Raises `LookupError` outside a send."""
+    if (attempt := _current_attempt.get()) is None:
+        raise LookupError("get_attempt() was called outside a send")
+    return attempt
 
 
-def get_lock_descriptor(attempt: Attempt) -> int:
-    """Return the descriptor that a child process must inherit to hold the lock of `attempt`."""
-    assert attempt._claim.lock
-    return attempt._claim.lock.descriptor
+def enter_attempt(attempt: Attempt) -> None:
+    """Make `attempt` the current one of this thread or task."""
+    attempt._parent = _current_attempt.get()
+    _current_attempt.set(attempt)
+    with _mutex:
+        _open_attempts.add(attempt)
 
 
-def finish_attempt(attempt: Attempt, error: BaseException | None) -> None:
-    """Store the result of `attempt`: applied without `error`, not applied with `NotAppliedError`, else unknown."""
-    cells: dict[str, Any] = {"result_id": None if attempt.result_id is None else _clean_text(str(attempt.result_id))}
-    if error is None:
-        cells |= {"applied": "yes", "state": "done"}
-    else:
-        from .evaluation import describe_failure
-
-        cells |= describe_failure(_format_error(error), attempt._claim.policy)
-        # `applied` is always explicit, so the engine never infers the outcome from the text.
-        cells["applied"] = "unknown"
-        if isinstance(error, NotAppliedError):
-            # An error that ended a nested attempt proves nothing about the work that this one did before it.
-            if error._end_event < attempt._start_event:
-                cells["applied"] = "no"
-            error._end_event = next(_event_counter)
-            if error.retry_after is not None:
-                cells["retry_after"] = f"{error.retry_after:.3f}".rstrip("0").rstrip(".")
-    attempt._claim.append_result(attempt._start_row, cells)
+def exit_attempt(attempt: Attempt, error: BaseException | None) -> None:
+    """Undo `enter_attempt`. `error` is what the send raised."""
+    _current_attempt.set(attempt._parent)
+    with _mutex:
+        _open_attempts.discard(attempt)
+        attempt._has_failed = error is not None
 
 
-def _format_error(error: BaseException) -> str:
-    text, type_name = str(error).strip(), type(error).__name__
-    if not text or not isinstance(error, NotAppliedError | UnknownOutcomeError):
-        text = f"{type_name}: {text}".removesuffix(": ")
-    # The first cut bounds the cost of redaction. The second drops any secret that the first one split.
-    return redact_text(_clean_text(text[: 20 * MAX_ERROR_LENGTH]))[:MAX_ERROR_LENGTH]
-
-
-def _clean_text(text: str) -> str:
-    """Escape what a database cannot store: NUL and lone surrogates."""
-    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+def register_call() -> HttpCall:
+    """Attribute the next call to the current attempt and those around it, or else to every open attempt."""
+    call, attempt, is_attributed = HttpCall(), _current_attempt.get(), False
+    with _mutex:
+        while attempt:
+            if attempt._has_failed:  # a task or thread has outlived its attempt, whose result omits this call
+                raise RuntimeError(f"{attempt!r} has ended with an error, so its tasks and threads must not send")
+            if attempt in _open_attempts:
+                attempt._calls.append(call)
+                is_attributed = True
+            attempt = attempt._parent
+        for attempt in () if is_attributed else _open_attempts:
+            attempt._unattributed_calls.append(call)
+    return call

@@ -1,28 +1,23 @@
-"""One worker's exclusive access to a request: its lock, its rows, and each row that the gate appends."""
+"""One worker's exclusive access to a request: its lock, its rows, and each row that the worker appends."""
 
-import shlex
+import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 from ..config.policy import Policy
 from ..errors import LedgerError
-from ..storage.database import BUSY_TIMEOUT_S, Database
-from ..storage.locks import Lock, try_lock_key
-from ..storage.policies import read_policies, store_policy, tighten_policy
-from ..storage.rows import (
-    Row,
-    find_open_attempt,
-    format_time,
-    get_lease_end,
-    insert_row,
-    read_similar_rows,
-    remove_retracted,
-)
+from ..model.keys import is_damaged_key
+from ..model.shell import quote_command
+from ..storage.database import BUSY_TIMEOUT_S
+from ..storage.locks import Lock, list_lock_names
+from ..storage.rows import Row, find_open_attempt, format_time, get_lease_end, remove_retracted
+from .context import JournalContext
 from .errors import SendBlockedError
 from .request import Request
-from .status import Status, find_shortcut
+from .results import DONE, KEY_CONFLICT, NEW, RUNNING, Outcome, Status
+from .steps import Append, Evaluate, Steps
 
 _RECONNECT_INTERVAL_S = 0.2
 _ABANDONED = {"error": "worker ended without a result", "error_class": "transient", "applied": "unknown"}
@@ -30,29 +25,27 @@ _ABANDONED = {"error": "worker ended without a result", "error_class": "transien
 _ATTEMPT_COLUMNS = ("run_id", "request_key", "attempts", "max_attempts", "base_wait_s", "workflow", "payload_hash")
 
 
-class JournalContext(NamedTuple):
-    """What the claims of one `Journal` share. `policy_hashes` caches the hash of each workflow's stored policy."""
-
-    database: Database
-    policy: Policy
-    clock: Callable[[], float] | None
-    policy_hashes: dict[str | None, str]
-
-
 class Claim:
     """Reads and appends the rows of `request` under `lock`. Without a lock it only reads."""
 
-    def __init__(self, context: JournalContext, request: Request, lock: Lock | None) -> None:
-        self.request, self.lock = request, lock
-        self._context, self._database = context, context.database
-        self._stored_rows: list[Row] = []
+    def __init__(self, context: JournalContext, request: Request, *, can_verify: bool, max_wait_s: float) -> None:
+        self.context, self.request = context, request
+        self.can_send, self.can_verify, self.max_wait_s = True, can_verify, max_wait_s
+        self.lock: Lock | None = None
         self.rows: list[Row] = []  # of this key, without retractions
+        self.result: Row = {}  # of the last send
+        self.cause: BaseException | None = None  # what the last send or verification raised
+        self.unstored_value: object = None  # an `Applied.value` that has no JSON form
+        self._related_rows: list[Row] = []
 
-    def __enter__(self) -> Self:
-        return self
+    def halt(self) -> None:
+        """Make the retry loop end at its next decision. The result of a started attempt is still stored."""
+        self.can_send, self.can_verify, self.max_wait_s = False, False, -1
 
-    def __exit__(self, *exception: object) -> None:
-        self.release()
+    def try_lock(self) -> bool:
+        """Take the lock, and return False if another worker holds it."""
+        self.lock = self.context.sessions.try_lock(list_lock_names(self.request.key, self.request.normalized_key))
+        return self.lock is not None
 
     def release(self) -> None:
         """Release the lock, if it is held."""
@@ -64,140 +57,155 @@ class Claim:
     def workflow(self) -> str | None:
         return self.request.workflow or self.get_last_value("workflow")
 
-    @property
-    def policy(self) -> Policy:
-        return self._context.policy.get_workflow(self.workflow)
+    def get_policy(self) -> Policy:
+        """Return the request's policy. It keeps the proof settings that its rows were written under."""
+        hashes = frozenset(row["policy_hash"] for row in self.rows if row.get("policy_hash"))
+        return self.context.get_policy(self.workflow, hashes)
 
     def get_last_value(self, column: str) -> str | None:
         """Return the request's latest non-null value in `column`, or None."""
-        return next((row[column] for row in reversed(self.rows) if row.get(column)), None)
+        for row in reversed(self.rows):
+            if value := row.get(column):
+                return str(value)
+        return None
 
     def get_time(self) -> float:
         """Return the journal's time."""
-        if self._context.clock:
-            return self._context.clock()
-        assert self.lock
-        with self._database.translate_errors():
-            return self.lock.get_time()
+        if self.context.clock:
+            return self.context.clock()
+        return (self.lock.session if self.lock else self.context.sessions.get_session()).get_time()
 
-    def start_if_due(self) -> Status:
-        """Return the request's status. If it is due, the start row of a new attempt is durable on return."""
+    def get_value(self) -> Any:
+        """Return the value of a request that is done, or else its result ID."""
+        if self.unstored_value is not None:
+            return self.unstored_value
+        return json.loads(text) if (text := self.get_last_value("value")) else self.get_last_value("result_id")
+
+    def create_outcome(self, status: Status) -> Outcome:
+        """Return `status` in its public form."""
+        if status.verdict == "done":
+            return Outcome(self.request.key, status.verdict, status.reason_code, self.get_value())
+        next_run_at = datetime.fromtimestamp(status.next_run_at, UTC) if status.next_run_at else None
+        last_error = None if status.reason_code == "running" else self.get_last_value("error")
+        return Outcome(self.request.key, status.verdict, status.reason_code, None, next_run_at, last_error)
+
+    def create_blocked_error(self, status: Status) -> SendBlockedError:
+        """Return the exception that reports `status`."""
+        outcome = self.create_outcome(status)
+        error = SendBlockedError(
+            outcome.key,
+            outcome.verdict,
+            outcome.reason_code,
+            outcome.next_run_at,
+            self.get_last_value("result_id") if status.verdict == "done" else None,
+            outcome.last_error,
+            quote_command(["ledger-audit", "record", self.context.database.name, outcome.key]),
+            "reconcile" if status.needs_verification else status.verdict,
+        )
+        error.__cause__ = self.cause
+        return error
+
+    def read_status(self) -> Steps[Status]:
+        """Return the request's status without a lock and without writing."""
+        self._read_rows()
+        return self._find_shortcut() or (yield self._create_evaluation())
+
+    def start_if_due(self) -> Steps[Status]:
+        """Return the request's status. If it is due and `can_send`, a new attempt's start row is durable on return."""
         while True:
             try:
                 self._read_rows()
-                if (status := self._decide()).is_due:
-                    self._append_start_row()
+                status = yield from self._decide()
+                if status.is_due and not self.can_send:
+                    return status._replace(is_due=False)
+                if status.is_due:
+                    yield from self._append_row(self._create_start_row())
                 return status
             except LedgerError as error:
                 if error.code != "journal_conflict":  # `record` appended a row since the read
                     raise
 
-    def append_result(self, start_row: Row, cells: Row) -> None:
-        """Append the result of an attempt. The send has happened, so this waits for a database that is restarting."""
-        timeout_at = time.monotonic() + BUSY_TIMEOUT_S
+    def append_result(self, cells: Row) -> Steps[None]:
+        """Append the result of the started attempt. It has been sent, so this waits for a database that restarts."""
+        self.result, start_row, timeout_at = cells, self.rows[-1], time.monotonic() + BUSY_TIMEOUT_S
         row, cause = None, ""
         while time.monotonic() < timeout_at:
             try:
                 if not self.lock:
-                    time.sleep(_RECONNECT_INTERVAL_S)
-                    self.lock = try_lock_key(self._database, self.request.key)
-                    if not self.lock:
+                    if not self.try_lock():
+                        time.sleep(_RECONNECT_INTERVAL_S)
                         continue
                     self._read_rows()
-                row = row or _extend_attempt(start_row, cells) | {"result_at": self._format_result_time(start_row)}
-                # A commit can succeed although its reply was lost.
-                if not any(row.items() <= stored.items() for stored in self.rows):
-                    self._append_row(row)
+                    # A commit can succeed although its reply was lost.
+                    if row and any(row.items() <= stored.items() for stored in self.rows):
+                        return
+                row = row or self._create_result_row(start_row, cells)
+                yield from self._append_row(row)
                 return
             except LedgerError as error:
                 cause = str(error)
-                if self._database.path and error.code != "journal_conflict":
+                if not self.context.database.is_postgres and error.code != "journal_conflict":
                     break
+                if not self.lock:
+                    time.sleep(_RECONNECT_INTERVAL_S)
                 self.release()
         raise LedgerError("journal_result_lost", key=self.request.key, cause=cause)
 
-    def append_verification(self, outcome: str, checked_at: float) -> None:
-        """Append `outcome` for the last attempt, unless a recording has changed the request since it was read."""
-        cells = {
-            "applied": outcome,
-            "checked_at": format_time(checked_at),
-            "state": "done" if outcome == "yes" else None,
-        }
+    def append_verification(self, cells: Row, checked_at: float) -> Steps[None]:
+        """Append `cells` for the last attempt, unless a recording has changed the request since it was read."""
         last_attempt = next(row for row in reversed(self._get_ordered_rows()) if row["attempts"] != "0")
         try:
-            self._append_row(_extend_attempt(last_attempt, cells))
+            yield from self._append_row(_extend_attempt(last_attempt, {**cells, "checked_at": format_time(checked_at)}))
         except LedgerError as error:
             if error.code != "journal_conflict":
                 raise
 
-    def create_blocked_error(self, status: Status) -> SendBlockedError:
-        """Return the exception that reports `status`."""
-        is_done = status.verdict == "done"
-        return SendBlockedError(
-            self.request.key,
-            status.verdict,
-            status.reason_code,
-            datetime.fromtimestamp(status.next_run_at, UTC) if status.next_run_at else None,
-            self.get_last_value("result_id") if is_done else None,
-            None if is_done or status.reason_code == "running" else self.get_last_value("error"),
-            shlex.join(["ledger-audit", "record", self._database.name, self.request.key]),
-            "reconcile" if status.needs_verification else status.verdict,
-        )
-
-    def _decide(self) -> Status:
+    def _decide(self) -> Steps[Status]:
         request = self.request
-        if self._has_conflict():
-            return Status("invalid", "key_conflict")
+        if self.rows:
+            if self.lock and (start_row := find_open_attempt(self.rows)):
+                if self.get_time() < (lease_end := get_lease_end(start_row)):
+                    return RUNNING._replace(next_run_at=lease_end)
+                yield from self._append_row(self._create_result_row(start_row, _ABANDONED))
+            if (proposal := self._propose_change()) and (yield self._create_evaluation(proposal)) == KEY_CONFLICT:
+                return KEY_CONFLICT
+        shortcut = self._find_shortcut()
         if not self.lock:
-            shortcut = find_shortcut(request, self._stored_rows, 0) if self.rows else None
-            return shortcut or Status("reconcile", "running")
-        now = self.get_time()
-        if shortcut := find_shortcut(request, self._stored_rows, now):
+            return DONE if shortcut is DONE else RUNNING
+        if shortcut:
             return shortcut
 
-        if start_row := find_open_attempt(self.rows):
-            if now < (lease_end := get_lease_end(self._database, start_row)):
-                return Status("reconcile", "running", next_run_at=lease_end)
-            self._append_row(
-                _extend_attempt(start_row, _ABANDONED | {"result_at": self._format_result_time(start_row)})
-            )
         own_deadlines = [row["deadline"] for row in self.rows if row.get("deadline") and not row.get("recorded_by")]
         if self.rows and request.deadline and [request.deadline] != own_deadlines[-1:]:
-            self._append_row(_extend_attempt(self._get_ordered_rows()[-1], {"deadline": request.deadline}))
-        if (status := self._evaluate()).schedule:
-            self._append_row(_extend_attempt(self._get_ordered_rows()[-1], status.schedule))
-            if status.next_run_at and status.next_run_at <= self.get_time():
-                status = self._evaluate()
+            yield from self._append_row(_extend_attempt(self._get_ordered_rows()[-1], {"deadline": request.deadline}))
+        status: Status = yield self._create_evaluation()
+        if status.schedule:
+            yield from self._append_row(_extend_attempt(self._get_ordered_rows()[-1], status.schedule))
         return status
 
-    def _evaluate(self) -> Status:
-        from .evaluation import evaluate_request
+    def _find_shortcut(self) -> Status | None:
+        """Return the engine's status for a key that is new or done, or None if the engine must decide."""
+        key, deadline, rows = self.request.key, self.request.deadline, self._related_rows
+        if not rows:
+            return None if is_damaged_key(key) or (deadline and deadline <= format_time(self.get_time())) else NEW
+        is_own = all(row["request_key"] == key and not row.get("recorded_by") for row in rows)
+        return DONE if is_own and rows[-1].get("applied") == "yes" else None
 
-        rows = remove_retracted(self._stored_rows) + ([] if self.rows else [self._create_unsent_row()])
-        policy = self.policy
-        hashes = {row["policy_hash"] for row in self.rows if row.get("policy_hash")}
-        if hashes := hashes - {self._context.policy_hashes.get(self.workflow)}:
-            with self._database.connect() as connection:
-                policy = tighten_policy(policy, read_policies(connection, hashes).values())
-            # `exact_keys` is the only way out of `similar_key`, so the caller's value stands.
-            policy = policy.model_copy(update={"exact_keys": self.policy.exact_keys})
-        return evaluate_request(self.request.key, rows, policy, self.get_time())
+    def _propose_change(self) -> Row | None:
+        """Return the attempt that the call would add, if it has another workflow or payload than the stored ones."""
+        values = {"workflow": self.request.workflow, "payload_hash": self.request.payload_hash}
+        if all(value is None or self.get_last_value(column) in (None, value) for column, value in values.items()):
+            return None
+        return self._create_result_row(self._create_start_row(), _ABANDONED)
 
-    def _has_conflict(self) -> bool:
-        """Return whether the key is stored with another workflow, or with a payload that may not change."""
-        request = self.request
-        if request.workflow and self.get_last_value("workflow") not in (None, request.workflow):
-            return True
-        if not request.payload_hash or self.get_last_value("payload_hash") in (None, request.payload_hash):
-            return False
-        # As in the rule `payload-changed`, a resumed run and a regenerated output may have new content.
-        last_row = self._get_ordered_rows()[-1]
-        last_result = (self.get_last_value("error_class"), self.get_last_value("applied"))
-        is_regenerated = last_result == ("bad_output", "no") and not find_open_attempt(self.rows)
-        return self.get_last_value("applied") == "yes" or not (last_row["attempts"] == "0" or is_regenerated)
+    def _create_evaluation(self, proposal: Row | None = None) -> Evaluate:
+        rows = remove_retracted(self._related_rows)
+        if proposal or not self.rows:
+            rows.append(proposal or self._create_unsent_row())
+        return Evaluate(self.request.key, rows, self.get_policy(), self.get_time())
 
     def _create_unsent_row(self) -> Row:
-        request, policy = self.request, self.policy
+        request, policy = self.request, self.context.get_policy(self.request.workflow)
         return {
             "run_id": request.key,
             "request_key": request.key,
@@ -207,12 +215,7 @@ class Claim:
             "base_wait_s": f"{policy.backoff.base_s:.15g}",
         }
 
-    def _get_ordered_rows(self) -> list[Row]:
-        """Return the rows by run and attempt, so that the last one is on the request's current attempt."""
-        run_ids = list(dict.fromkeys(row["run_id"] for row in self.rows))
-        return sorted(self.rows, key=lambda row: (run_ids.index(row["run_id"]), int(row["attempts"])))
-
-    def _append_start_row(self) -> None:
+    def _create_start_row(self) -> Row:
         request = self.request
         previous = self._get_ordered_rows()[-1] if self.rows else self._create_unsent_row()
         cells = {
@@ -224,39 +227,37 @@ class Claim:
             "workflow": self.workflow,
             "payload_hash": request.payload_hash or self.get_last_value("payload_hash"),
         }
-        self._append_row(_extend_attempt(previous, cells))
+        return _extend_attempt(previous, cells)
 
-    def _format_result_time(self, start_row: Row) -> str:
+    def _create_result_row(self, start_row: Row, cells: Row) -> Row:
         # A clock that was set back must not date a result before its start.
-        return max(format_time(self.get_time()), str(start_row["first_sent_at"]))
+        result_at = max(format_time(self.get_time()), str(start_row["first_sent_at"]))
+        return _extend_attempt(start_row, {**cells, "result_at": result_at})
+
+    def _get_ordered_rows(self) -> Sequence[Row]:
+        """Return the rows by run and attempt, so that the last one is on the request's current attempt."""
+        run_ids = list(dict.fromkeys(row["run_id"] for row in self.rows))
+        return sorted(self.rows, key=lambda row: (run_ids.index(row["run_id"]), int(row["attempts"])))
 
     def _read_rows(self) -> None:
-        if self.lock:
-            with self._database.translate_errors():
-                self._set_rows(read_similar_rows(self.lock.connection, self.request.key))
-        else:
-            with self._database.connect() as connection:
-                self._set_rows(read_similar_rows(connection, self.request.key))
+        key, session = self.request.key, self.lock.session if self.lock else self.context.sessions.get_session()
+        self._related_rows = rows = session.read_related_rows(key, self.request.normalized_key)
+        self.rows = [row for row in remove_retracted(rows) if row["request_key"] == key] if rows else []
 
-    def _set_rows(self, stored_rows: Sequence[Row]) -> None:
-        self._stored_rows = list(stored_rows)
-        self.rows = [row for row in remove_retracted(stored_rows) if row["request_key"] == self.request.key]
-
-    def _store_policy(self) -> str:
-        if (workflow := self.workflow) not in self._context.policy_hashes:
-            self._context.policy_hashes[workflow] = store_policy(self._database, self.policy)
-        return self._context.policy_hashes[workflow]
-
-    def _append_row(self, row: Row) -> None:
+    def _append_row(self, row: Row) -> Steps[None]:
         assert self.lock
-        row = {**row, "policy_hash": self._store_policy()}
-        sequence = sum(stored["request_key"] == self.request.key for stored in self._stored_rows)
-        with self._database.translate_errors():
-            insert_row(self.lock.connection, row, sequence)
-        self._stored_rows.append(row)
+        row = {
+            **row,
+            "normalized_key": self.request.normalized_key,
+            "sequence": [stored["request_key"] for stored in self._related_rows].count(self.request.key),
+            "policy_hash": self.context.store_policy(self.workflow),
+        }
+        if error := (yield Append(self.lock.session, row)):
+            raise error
+        self._related_rows.append(row)
         self.rows.append(row)
 
 
-def _extend_attempt(row: Row, cells: Row) -> dict[str, Any]:
+def _extend_attempt(row: Row, cells: Row) -> Row:
     """Return a new row with `cells` for the attempt that `row` belongs to."""
     return {**{column: row.get(column) for column in _ATTEMPT_COLUMNS}, **cells}

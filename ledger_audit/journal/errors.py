@@ -2,35 +2,47 @@
 
 import math
 import time
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
 from ..i18n.translator import Translator, get_system_language
+from .results import ReasonCode, VerdictName
 
 
 class NotAppliedError(Exception):
     """Raise it from a send to state that the target applied no part of the attempt.
 
     The journal takes this as proof, regardless of `error`; the text only decides between retry and stop.
-    `retry_after` is the target's Retry-After, as seconds or as the header's value.
+    `retry_after` is the target's Retry-After, as seconds or as the header's value. `permanent` stops the request.
     """
 
     _end_event = 0  # when the error last ended an attempt
 
-    def __init__(self, error: object = "", retry_after: float | str | timedelta | None = None) -> None:
+    def __init__(
+        self, error: object = "", retry_after: float | str | timedelta | None = None, *, permanent: bool = False
+    ) -> None:
         super().__init__(error)
-        self.retry_after = _parse_retry_after(retry_after)
+        self.retry_after, self.permanent = parse_retry_after(retry_after), permanent
 
 
-def _parse_retry_after(value: float | str | timedelta | None) -> float | None:
+class NotSentError(NotAppliedError):
+    """The send never began, so no retry inside a client can have applied it."""
+
+
+class UnknownOutcomeError(Exception):
+    """A send ended without proof of its outcome. The message is stored without this type's name."""
+
+
+def parse_retry_after(value: float | str | timedelta | None) -> float | None:
     """Return `value` in seconds, or None if it is null or malformed."""
     try:
         seconds = value.total_seconds() if isinstance(value, timedelta) else float("nan" if value is None else value)
     except ValueError:
         try:
-            seconds = parsedate_to_datetime(str(value)).timestamp() - time.time()
-        except ValueError:
+            date = parsedate_to_datetime(str(value))
+        except ValueError, OverflowError:
             return None
+        seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()
     return min(max(seconds, 0), 1e9) if math.isfinite(seconds) else None
 
 
@@ -44,8 +56,8 @@ class SendBlockedError(Exception):
     def __init__(
         self,
         request_key: str,
-        verdict: str,
-        reason_code: str,
+        verdict: VerdictName,
+        reason_code: ReasonCode,
         next_run_at: datetime | None = None,
         result_id: str | None = None,
         last_error: str | None = None,

@@ -1,41 +1,38 @@
-"""`Journal`: the retry loop and the single attempt that scripts call."""
+"""`Journal`: the calls that application code makes."""
 
-import asyncio
-import inspect
-import logging
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
-from os import PathLike
-from types import TracebackType
-from typing import Self
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, Literal, Self
 
-from sqlalchemy import select
-
-from ..config.policy import Policy, PolicySource, load_policy
+from ..config.policy import PolicySource
 from ..errors import LedgerError
-from ..redaction import redact_text
-from ..storage.database import Database, Location, open_database
-from ..storage.locks import POLL_INTERVAL_S, try_lock_key
-from ..storage.schema import RECORDINGS, ROWS
-from .attempt import Attempt, UnknownOutcomeError, finish_attempt
-from .claim import Claim, JournalContext
-from .errors import NotAppliedError
-from .request import Deadline, Request, create_request
-from .status import Status
+from ..storage.database import Location
+from ..storage.rows import read_unapplied_keys, read_workflows
+from .attempt import Attempt
+from .attempt_context import AttemptContext
+from .batch import Coordinator, Task
+from .claim import Claim
+from .context import JournalContext
+from .drivers import SendFunction, advance_steps, check_synchronous, drive_steps, drive_steps_async
+from .loop import run_request
+from .once import OnceDecorator
+from .request import Deadline, create_request
+from .results import Applied, Outcome, SendResult, Status
+from .steps import Send
 
-type Verify = Callable[[str], object]
-
-DEFAULT_POLICY = "short-loop"
-MAX_POLL_INTERVAL_S = 0.5
-logger = logging.getLogger("ledger_audit.journal")
+type Answer = Applied[Any] | Literal["yes", "no", "partial", "unknown"] | str | None
+type Verify = Callable[[str], Answer]
+type AsyncVerify = Callable[[str], Awaitable[Answer] | Answer]
 
 
 class Journal:
     """A ledger that a script keeps in SQLite (a path) or PostgreSQL (a URL). Threads and processes can share it.
 
-    `policy` is a built-in name, a TOML file, a dict or a list of these; `short-loop` supplies a missing limit or base
-    wait. `clock` and `sleep` replace the journal's time and `time.sleep`, for tests.
+    A missing journal is created only at an absolute path or a URL; ":memory:" is a private one, for tests. `policy` is
+    a built-in name, a TOML file, a dict or a list of these; `short-loop` supplies a missing limit or base wait.
+    `clock` and `sleep` replace the journal's time and `time.sleep`, for tests.
     """
 
     def __init__(
@@ -46,9 +43,7 @@ class Journal:
         clock: Callable[[], float] | None = None,
         sleep: Callable[[float], object] = time.sleep,
     ) -> None:
-        loaded_policy = _load_policy(policy)
-        self._context = JournalContext(_open_journal(location), loaded_policy, clock, {})
-        self._sleep = sleep
+        self._context, self._sleep = JournalContext(location, policy, clock), sleep
 
     def __enter__(self) -> Self:
         return self
@@ -58,12 +53,12 @@ class Journal:
 
     def close(self) -> None:
         """Close the connections. This also happens when the program exits."""
-        self._context.database.close()
+        self._context.sessions.close()
 
     def run(
         self,
         key: str,
-        send: Callable[[Attempt], object],
+        send: Callable[[Attempt], SendResult],
         *,
         verify: Verify | None = None,
         workflow: str | None = None,
@@ -71,35 +66,95 @@ class Journal:
         timeout_s: float | None = None,
         payload: object = None,
         max_wait_s: float = math.inf,
-    ) -> str | None:
-        """Call `send(attempt)` until the request is applied, and return its result ID, also if it was done earlier.
+    ) -> Any:
+        """Call `send(attempt)` until the request is applied. Return its value as JSON data, or else its result ID.
 
-        `send` returns None, True or the result ID, or raises `NotAppliedError`; anything else is an unknown outcome.
-        `verify(key)` resolves an unknown outcome by returning "yes", "no" or "partial". Raises `SendBlockedError` if
-        the request cannot go on, or if it would have to wait longer than `max_wait_s` for its next step.
+        `send` returns `Applied`, the result ID, True or None, or raises `NotAppliedError`; anything else is an unknown
+        outcome. `verify(key)` resolves one by returning `Applied`, "yes", "no" or "partial". Raises `SendBlockedError`
+        if the request cannot go on, or if it would have to wait longer than `max_wait_s` for its next step.
         """
-        _check_function("send", send)
-        request = self._create_request(key, verify, workflow, deadline, timeout_s, payload)
-        send_error: Exception | None = None
-        while True:
-            with self._wait_for_claim(request, max_wait_s) as claim:
-                status, verify_error = _advance_request(claim, verify)
-                if status.is_due and (send_error := _call_send(send, Attempt(claim))) is not None:
-                    continue
-                if status.is_due or status.verdict == "done":
-                    return claim.get_last_value("result_id")
-                if status.next_run_at is None or (wait_s := status.next_run_at - claim.get_time()) > max_wait_s:
-                    raise claim.create_blocked_error(status) from verify_error or send_error
-            step = "verify" if status.needs_verification else status.verdict
-            context = {"step": step, "wait_s": wait_s, "last_error": claim.get_last_value("error")}
-            logger.info("%s: %s in %.1f s", key, step, wait_s, extra=context)
-            self._sleep(max(wait_s, 0))
+        check_synchronous(send=send, verify=verify)
+        claim = self._create_claim(key, verify, workflow, deadline, timeout_s, payload, max_wait_s)
+        self._run_claim(claim, send, verify)
+        return self._get_value(claim)
+
+    async def run_async(
+        self,
+        key: str,
+        send: Callable[[Attempt], Awaitable[SendResult]],
+        *,
+        verify: AsyncVerify | None = None,
+        workflow: str | None = None,
+        deadline: Deadline | None = None,
+        timeout_s: float | None = None,
+        payload: object = None,
+        max_wait_s: float = math.inf,
+    ) -> Any:
+        """Like `run`, for a coroutine function. A cancellation during `send` is stored as an unknown outcome."""
+        if not callable(send):
+            raise TypeError(f"send must be a coroutine function, got {send!r}")
+        claim = self._create_claim(key, verify, workflow, deadline, timeout_s, payload, max_wait_s)
+        await self._run_claim_async(claim, send, verify)
+        return self._get_value(claim)
+
+    def once(
+        self,
+        *,
+        key: Callable[..., str],
+        verify: AsyncVerify | None = None,
+        workflow: str | None = None,
+        deadline: Deadline | Callable[..., Deadline | None] | None = None,
+        timeout_s: float | None = None,
+        payload: Callable[..., object] | None = None,
+        max_wait_s: float = math.inf,
+    ) -> OnceDecorator:
+        """Return `run` as a decorator for a plain or async function. Its value is restored to the annotated type.
+
+        `key`, `payload` and a callable `deadline` get the arguments of each call.
+        """
+
+        def create_claim(*arguments: Any, **options: Any) -> Claim:
+            due = deadline(*arguments, **options) if callable(deadline) else deadline
+            content = payload(*arguments, **options) if payload else None
+            return self._create_claim(key(*arguments, **options), verify, workflow, due, timeout_s, content, max_wait_s)
+
+        run, run_async = partial(self._run_claim, verify=verify), partial(self._run_claim_async, verify=verify)
+        return OnceDecorator(create_claim, run, run_async, partial(check_synchronous, verify=verify))
+
+    def map[Item](
+        self,
+        send: Callable[[Attempt, Item], SendResult],
+        items: Iterable[Item],
+        *,
+        key: Callable[[Item], str],
+        concurrency: int = 8,
+        max_failures: int | None = 20,
+        on_outcome: Callable[[Outcome], object] | None = None,
+        verify: Verify | None = None,
+        workflow: str | None = None,
+        deadline: Deadline | None = None,
+        timeout_s: float | None = None,
+        payload: Callable[[Item], object] | None = None,
+        max_wait_s: float = math.inf,
+    ) -> list[Outcome]:
+        """Run `send(attempt, item)` for each of `items` on `concurrency` threads, and return the outcomes in order.
+
+        A Retry-After pauses the whole batch. After `max_failures` consecutive results that are unknown, denied or
+        unreachable, nothing more is started. `on_outcome` gets each outcome as it becomes final.
+        """
+        check_synchronous(send=send, verify=verify)
+        tasks = []
+        for index, item in enumerate(items):
+            content = payload(item) if payload else None
+            claim = self._create_claim(key(item), verify, workflow, deadline, timeout_s, content, max_wait_s)
+            tasks.append(Task(index, claim, partial(_send_item, send, item)))
+        return self._run_tasks(tasks, verify, concurrency, max_failures, max_wait_s, on_outcome)
 
     def attempt(
         self,
         key: str,
         *,
-        verify: Verify | None = None,
+        verify: AsyncVerify | None = None,
         workflow: str | None = None,
         deadline: Deadline | None = None,
         timeout_s: float | None = None,
@@ -108,131 +163,111 @@ class Journal:
         """Return a context manager for one attempt, for `with` or `async with`. It never waits.
 
         Entering it raises `SendBlockedError` unless the request is due. Leaving it normally stores the attempt as
-        applied; `NotAppliedError` stores it as not applied, and any other exception as unknown. Both propagate.
+        applied; an exception is stored as `run` stores it, and propagates.
         """
-        request = self._create_request(key, verify, workflow, deadline, timeout_s, payload)
-        return AttemptContext(self._context, request, verify)
+        return AttemptContext(self._create_claim(key, verify, workflow, deadline, timeout_s, payload, 0), verify)
 
-    def _create_request(
+    def get_status(self, key: str) -> Outcome:
+        """Return the current verdict of `key`. It takes no lock, writes nothing and sends nothing."""
+        claim = self._create_reading_claim(key, can_verify=False)
+        status = advance_steps(claim.read_status())
+        assert isinstance(status, Status)
+        if status.verdict == "retry" and status.schedule:  # no worker has drawn its due time yet
+            status = status._replace(next_run_at=None)
+        return claim.create_outcome(status)
+
+    def reconcile(self, verify: Verify, *, workflow: str | None = None, concurrency: int = 8) -> list[Outcome]:
+        """Verify each unknown outcome that has settled, and return the outcomes of those keys. It sends nothing.
+
+        If the journal has several workflows, `workflow` must name the one that `verify` answers for; "" is none.
+        """
+        if verify is None:
+            raise TypeError("verify must be a function, got None")
+        check_synchronous(verify=verify)
+        with self._context.database.connect() as connection:
+            keys = read_unapplied_keys(connection)
+            if workflow is None and len(names := read_workflows(connection)) > 1:
+                raise LedgerError("journal_workflows", workflows=", ".join(map(repr, names)))
+        verified_keys = set()
+
+        def verify_key(key: str) -> Answer:
+            verified_keys.add(key)
+            return verify(key)
+
+        keys_in_scope = (key for key, name in keys.items() if workflow in (None, name))
+        claims = (self._create_reading_claim(key, can_verify=True) for key in keys_in_scope)
+        tasks = [Task(index, claim, str) for index, claim in enumerate(claims)]
+        outcomes = self._run_tasks(tasks, verify_key, concurrency, None, 0, None)
+        return [outcome for outcome in outcomes if outcome.key in verified_keys]
+
+    def _create_claim(
         self,
         key: str,
-        verify: Verify | None,
+        verify: object,
         workflow: str | None,
         deadline: Deadline | None,
         timeout_s: float | None,
         payload: object,
-    ) -> Request:
-        if verify is not None:
-            _check_function("verify", verify)
-        if timeout_s is None and not self._context.database.path:
+        max_wait_s: float,
+    ) -> Claim:
+        if verify is not None and not callable(verify):
+            raise TypeError(f"verify must be a function, got {verify!r}")
+        if timeout_s is None and self._context.database.is_postgres:
             raise LedgerError("journal_timeout_required")
-        return create_request(self._context.policy, key, workflow, deadline, timeout_s, payload)
+        request = create_request(self._context.policy, key, workflow, deadline, timeout_s, payload)
+        return Claim(self._context, request, can_verify=verify is not None, max_wait_s=max(max_wait_s, 0))
 
-    def _wait_for_claim(self, request: Request, max_wait_s: float) -> Claim:
-        started_at = time.monotonic()
-        while not (lock := try_lock_key(self._context.database, request.key)):
-            if (waited_s := time.monotonic() - started_at) >= max_wait_s:
-                break
-            time.sleep(min(POLL_INTERVAL_S + waited_s / 10, MAX_POLL_INTERVAL_S))
-        return Claim(self._context, request, lock)
+    def _create_reading_claim(self, key: str, *, can_verify: bool) -> Claim:
+        request = create_request(self._context.policy, key, None, None, None, None)
+        claim = Claim(self._context, request, can_verify=can_verify, max_wait_s=0)
+        claim.can_send = False
+        return claim
 
+    def _get_value(self, claim: Claim) -> Any:
+        return claim.get_value()
 
-class AttemptContext:
-    """The context manager that `Journal.attempt` returns."""
+    def _run_claim(self, claim: Claim, send: SendFunction, verify: AsyncVerify | None) -> None:
+        _check_done(claim, drive_steps(run_request(claim), send, verify, self._sleep))
 
-    def __init__(self, context: JournalContext, request: Request, verify: Verify | None) -> None:
-        self._context, self._request, self._verify = context, request, verify
+    async def _run_claim_async(self, claim: Claim, send: SendFunction, verify: AsyncVerify | None) -> None:
+        _check_done(claim, await drive_steps_async(claim, run_request(claim), send, verify, self._sleep))
 
-    def __enter__(self) -> Attempt:
-        claim = Claim(self._context, self._request, try_lock_key(self._context.database, self._request.key))
-        try:
-            status, verify_error = _advance_request(claim, self._verify)
-            if not status.is_due:
-                raise claim.create_blocked_error(status) from verify_error
-        except BaseException:
-            claim.release()
-            raise
-        self._claim, self._attempt = claim, Attempt(claim)
-        return self._attempt
+    def _run_tasks(
+        self,
+        tasks: list[Task],
+        verify: Verify | None,
+        concurrency: int,
+        max_failures: int | None,
+        max_wait_s: float,
+        on_outcome: Callable[[Outcome], object] | None,
+    ) -> list[Outcome]:
+        for parameter, value in {"concurrency": concurrency, "max_failures": max_failures}.items():
+            if not (isinstance(value, int) and value >= 1) and (parameter, value) != ("max_failures", None):
+                raise LedgerError("journal_count", parameter=parameter, value=value)
+        outcomes: dict[int, Outcome] = {}
 
-    def __exit__(self, error_type: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        with self._claim:
-            finish_attempt(self._attempt, error)
+        def store_outcome(task: Task, status: Status) -> None:
+            outcomes[task.index] = outcome = task.claim.create_outcome(status)
+            if on_outcome:
+                on_outcome(outcome)
 
-    async def __aenter__(self) -> Attempt:
-        entering = asyncio.get_running_loop().run_in_executor(None, self.__enter__)
-        try:
-            return await asyncio.shield(entering)
-        except asyncio.CancelledError:
-            # The thread cannot be interrupted, and may still start the attempt.
-            await asyncio.wait([entering])
-            if not entering.exception():
-                await self.__aexit__(None, NotAppliedError("cancelled before the send"), None)
-            raise
-
-    async def __aexit__(self, error_type: object, error: BaseException | None, traceback: TracebackType | None) -> None:
-        await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, self.__exit__, error_type, error, None))
-
-
-def _load_policy(policy: PolicySource | Sequence[PolicySource] | None) -> Policy:
-    sources = [policy] if isinstance(policy, str | PathLike | Mapping) else list(policy or ())
-    loaded = load_policy(sources)
-    if math.isnan(loaded.max_attempts) or math.isnan(loaded.backoff.base_s):
-        return load_policy([DEFAULT_POLICY, *sources])
-    return loaded
+        Coordinator(
+            verify,
+            store_outcome,
+            concurrency=concurrency,
+            max_failures=max_failures or math.inf,
+            max_wait_s=max_wait_s,
+            clock=self._context.clock or time.monotonic,
+            sleep=self._sleep,
+        ).run_tasks(tasks)
+        return [outcomes[index] for index in range(len(outcomes))]
 
 
-def _open_journal(location: Location) -> Database:
-    database = open_database(location, create=True, use_wal=True)
-    with database.connect() as connection:
-        # Such a journal belongs to a ledger file, whose requests the gate cannot see.
-        if connection.scalar(select(RECORDINGS.c.id).limit(1)) and not connection.scalar(select(ROWS.c.id).limit(1)):
-            raise LedgerError("journal_of_ledger", name=database.name)
-    return database
+def _send_item[Item](send: Callable[[Attempt, Item], SendResult], item: Item, attempt: Attempt) -> SendResult:
+    return send(attempt, item)
 
 
-def _check_function(parameter: str, function: object) -> None:
-    if not callable(function) or inspect.iscoroutinefunction(function):
-        raise TypeError(f"{parameter} must be a synchronous function, got {function!r}; async code uses attempt()")
-
-
-def _advance_request(claim: Claim, verify: Verify | None) -> tuple[Status, Exception | None]:
-    """Verify an outcome that has settled, and start an attempt if one is due. Also return what `verify` raised."""
-    status, error = claim.start_if_due(), None
-    if verify and status.needs_verification:
-        # A verification is dated at its start, which is the earliest time that it can describe.
-        if (checked_at := claim.get_time()) < (status.next_run_at or 0):
-            return status, None
-        try:
-            outcome = verify(claim.request.key)
-        except Exception as raised:
-            outcome, error = None, raised
-        if isinstance(outcome, str) and outcome in ("yes", "no", "partial"):
-            claim.append_verification(outcome, checked_at)
-            status = claim.start_if_due()
-        else:
-            answer = redact_text(f"{type(error).__name__}: {error}" if error else repr(outcome))[:200]
-            logger.warning(
-                "%s: verify gave %s; expected 'yes', 'no' or 'partial'",
-                claim.request.key,
-                answer,
-                extra={"step": "inconclusive", "answer": answer},
-            )
-    return status._replace(next_run_at=None) if status.needs_verification else status, error
-
-
-def _call_send(send: Callable[[Attempt], object], attempt: Attempt) -> Exception | None:
-    """Run one attempt and store its result. Return the error unless it was applied."""
-    try:
-        result = send(attempt)
-        if isinstance(result, str):
-            attempt.result_id = result
-        elif result is not None and result is not True:
-            raise UnknownOutcomeError(f"send returned {type(result).__name__}; expected None, True or str")
-    except BaseException as error:
-        finish_attempt(attempt, error)
-        if not isinstance(error, Exception):
-            raise
-        return error
-    finish_attempt(attempt, None)
-    return None
+def _check_done(claim: Claim, status: Status | Send) -> None:
+    assert isinstance(status, Status)
+    if status.verdict != "done":
+        raise claim.create_blocked_error(status)

@@ -5,11 +5,15 @@ import json
 import math
 import unicodedata
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from ..config.policy import Policy, find_zone
 from ..errors import LedgerError
+from ..model.keys import normalize_key
 from ..storage.rows import format_time
 
 type Deadline = datetime | date | str
@@ -19,6 +23,7 @@ MAX_KEY_LENGTH = 255
 
 class Request(NamedTuple):
     key: str
+    normalized_key: str
     workflow: str | None
     deadline: str | None
     timeout_s: float | None
@@ -32,7 +37,8 @@ def create_request(
     if timeout_s is not None and not (isinstance(timeout_s, int | float) and 0 < timeout_s < math.inf):
         raise LedgerError("journal_timeout_value", value=timeout_s)
     return Request(
-        _check_name("key", key),
+        key := _check_name("key", key),
+        normalize_key(key),
         None if workflow is None else _check_name("workflow", workflow),
         None if deadline is None else _format_deadline(deadline, policy),
         timeout_s,
@@ -67,12 +73,22 @@ def _format_deadline(deadline: Deadline, policy: Policy) -> str:
 
 def _hash_payload(payload: object) -> str:
     if not isinstance(payload, str | bytes):
-        payload = json.dumps(payload, sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=_format_value)
+        payload = _dump_payload(payload)
     return "sha256:" + hashlib.sha256(payload.encode() if isinstance(payload, str) else payload).hexdigest()
 
 
-def _format_value(value: object) -> str:
-    """Return the text of a date, Decimal or UUID. The default text of an object differs between processes."""
+def _dump_payload(payload: object) -> str:
+    return json.dumps(payload, sort_keys=True, ensure_ascii=False, separators=(",", ":"), default=_convert_value)
+
+
+def _convert_value(value: object) -> object:
+    """Return the fields of a model, or the text of a date, Decimal or UUID. An object's default text is unstable."""
+    if isinstance(value, BaseModel):
+        return value.model_dump()
+    if is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, set | frozenset):
+        return sorted(map(_dump_payload, value))
     if type(value).__str__ is object.__str__:
         raise TypeError(f"payload contains a value of type {type(value).__name__}, which has no stable text")
     return str(value)

@@ -2,36 +2,34 @@
 
 import glob
 import os
-import re
 import sqlite3
 import time
 import weakref
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, insert, inspect, make_url, select
+from sqlalchemy import Connection, Engine, delete, insert, inspect, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import LedgerError
-from .schema import METADATA, READABLE_VERSIONS, SCHEMA_VERSION, SETTINGS
-from .urls import get_sqlite_uri, is_url, redact_location
+from .engines import connect_sqlite, create_postgres_engine, create_sqlite_engine, has_stable_session
+from .engines import parse_url as parse_url
+from .key_aliases import insert_aliases
+from .schema import METADATA, READABLE_VERSIONS, ROWS, SCHEMA_VERSION, SETTINGS
+from .urls import get_sqlite_uri, is_connection_string, is_url, redact_location
 
 type Location = str | os.PathLike[str]
 
 BUSY_TIMEOUT_S = 30.0
+MEMORY = ":memory:"
 _STALE_AGE_S = 600
-# The server must notice a dead host, since only the end of its session releases that host's locks.
-_SESSION_SETTINGS = (
-    "SET synchronous_commit = on; SET idle_session_timeout = 0;"
-    "SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 6"
-)
 _ERROR_CODES = {
     **dict.fromkeys(("SQLITE_BUSY", "SQLITE_LOCKED", "55P03"), "journal_locked"),
     **dict.fromkeys(("SQLITE_FULL", "53100"), "journal_full"),
     **dict.fromkeys(("SQLITE_CORRUPT", "SQLITE_NOTADB", "XX001", "XX002"), "journal_corrupt"),
-    **dict.fromkeys(("SQLITE_CONSTRAINT", "23505"), "journal_conflict"),
+    **dict.fromkeys(("SQLITE_CONSTRAINT", "23505", "40P01"), "journal_conflict"),
 }
 
 
@@ -50,33 +48,32 @@ def is_journal(location: Location) -> bool:
         return False
     with (
         suppress(sqlite3.Error),
-        closing(sqlite3.connect(get_sqlite_uri(path, "rw"), timeout=BUSY_TIMEOUT_S, uri=True)) as reader,
+        closing(connect_sqlite(get_sqlite_uri(path, "rw"), path, BUSY_TIMEOUT_S)) as reader,
     ):
         return bool(reader.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [SETTINGS.name]).fetchone())
     return False
 
 
-def parse_url(location: str) -> URL | None:
-    """Return `location` with psycopg as PostgreSQL's default driver, or None if it is malformed."""
-    try:
-        url = make_url(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", location))
-        redacted = make_url(redact_location(location))
-    except SQLAlchemyError, ValueError:
-        return None
-    # With an unescaped @ in the password, the rest of it is parsed as the host, which error messages quote.
-    is_same = (url.host, url.port, url.database) == (redacted.host, redacted.port, redacted.database)
-    return url if is_same and not re.search(r"\?\w+=.*@", location) else None
-
-
 class Database:
     """A pool of autocommit connections to a journal. `open_database` also checks or creates the schema."""
 
-    def __init__(self, location: Location) -> None:
-        self.name = redact_location(location)
-        self.path = None if is_url(location) else Path(location).resolve()
+    def __init__(self, location: Location | None) -> None:
+        """A `location` of None is a private database in memory, which lasts as long as this object."""
+        self.name = MEMORY if location is None else redact_location(location)
+        if location is not None and (os.fspath(location) == MEMORY or is_connection_string(location)):
+            raise LedgerError("journal_url", name=self.name)
+        self.is_postgres = location is not None and is_url(location)
+        self.path = None if location is None or self.is_postgres else Path(location).resolve()
         self._process_id = os.getpid()
         with self.translate_errors():
-            self._engine = _create_sqlite_engine(self.path) if self.path else _create_postgres_engine(str(location))
+            if self.is_postgres:
+                self._engine = create_postgres_engine(str(location), BUSY_TIMEOUT_S)
+            elif self.path:
+                self._engine = create_sqlite_engine(get_sqlite_uri(self.path, "rw"), self.path, BUSY_TIMEOUT_S)
+            else:
+                uri = f"file:/{os.urandom(8).hex()}?vfs=memdb"
+                self._engine = create_sqlite_engine(uri, None, BUSY_TIMEOUT_S)
+                weakref.finalize(self, connect_sqlite(uri, None, BUSY_TIMEOUT_S).close)
         weakref.finalize(self, _dispose_engine, self._engine, self._process_id)
 
     def __enter__(self) -> Self:
@@ -95,22 +92,36 @@ class Database:
         try:
             yield
         except (SQLAlchemyError, sqlite3.Error, OSError) as error:
-            cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-            sqlite_code = "_".join(getattr(cause, "sqlite_errorname", "").split("_")[:2])
-            code = _ERROR_CODES.get(getattr(cause, "sqlstate", None) or sqlite_code, "journal_unavailable")
-            raise LedgerError(code, name=self.name, cause=str(cause).partition("\n")[0]) from None
+            raise self.convert_error(error) from None
 
-    def create_connection(self) -> Connection:
-        """Take a connection from the pool. The caller closes it and translates its errors."""
+    def convert_error(self, error: Exception) -> LedgerError:
+        """Return the `LedgerError` for an error of SQLAlchemy, a driver or the file system."""
+        cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
+        sqlite_code = "_".join(getattr(cause, "sqlite_errorname", "").split("_")[:2])
+        code = _ERROR_CODES.get(getattr(cause, "sqlstate", None) or sqlite_code, "journal_unavailable")
+        return LedgerError(code, name=self.name, cause=str(cause).partition("\n")[0])
+
+    def create_driver_connection(self) -> tuple[Any, type[Exception]]:
+        """Return a driver's connection that is outside the pool, and the base class of its errors."""
+        driver_error = self._engine.dialect.loaded_dbapi.Error
+        try:
+            pooled = self._get_engine().raw_connection()
+        except (driver_error, SQLAlchemyError) as error:
+            raise self.convert_error(error) from None
+        connection = pooled.driver_connection
+        pooled.detach()
+        return connection, driver_error
+
+    def _get_engine(self) -> Engine:
         if self._process_id != os.getpid():  # a forked child must not use its parent's connections
-            self._engine.dispose(close=False)
+            self._engine.dispose(close=not self.is_postgres)
             self._process_id = os.getpid()
-        return self._engine.connect()
+        return self._engine
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         """Yield a connection that commits and syncs each statement."""
-        with self.translate_errors(), self.create_connection() as connection:
+        with self.translate_errors(), self._get_engine().connect() as connection:
             yield connection
 
     @contextmanager
@@ -118,7 +129,7 @@ class Database:
         """Yield a connection in a write transaction that excludes every other `begin`. An exception rolls it back."""
         with self.connect() as connection:
             connection.exec_driver_sql(
-                "BEGIN IMMEDIATE" if self.path else "BEGIN; SELECT pg_advisory_xact_lock(76, 65)"
+                "BEGIN; SELECT pg_advisory_xact_lock(76, 65)" if self.is_postgres else "BEGIN IMMEDIATE"
             )
             try:
                 yield connection
@@ -128,18 +139,23 @@ class Database:
                 raise
 
 
-def open_database(location: Location, *, create: bool = False, mode: int = 0o600, use_wal: bool = False) -> Database:
+def open_database(
+    location: Location | None, *, create: bool = False, mode: int = 0o600, use_wal: bool = False
+) -> Database:
     """Open the journal at `location` and check its schema version.
 
-    With `create`, a missing journal is created and one of version 1 is upgraded.
-    `mode` and `use_wal` apply only to a new SQLite file; write-ahead
-    logging is faster but does not work on a network file system.
+    With `create`, a missing journal is created and one of version 1 is upgraded. `mode` and `use_wal` apply only to a
+    new SQLite file; write-ahead logging is faster but does not work on a network file system.
     """
     database = Database(location)
     try:
         if create and database.path and not database.path.exists():
             with database.translate_errors():
                 _create_file(database.path, mode, use_wal)
+        if create and database.is_postgres:
+            with database.connect() as connection:
+                if not has_stable_session(connection):
+                    raise LedgerError("journal_pooler", name=database.name)
         with database.connect() as connection:
             version = _read_version(connection)
         if create and version in (None, "1"):
@@ -166,6 +182,7 @@ def _create_schema(database: Database) -> str:
     with database.begin() as connection:
         if (version := _read_version(connection)) in (None, "1"):
             METADATA.create_all(connection)
+            insert_aliases(connection, connection.scalars(select(ROWS.c.request_key).distinct()))
             connection.execute(delete(SETTINGS).where(SETTINGS.c.name == "schema_version"))
             connection.execute(insert(SETTINGS).values(name="schema_version", value=(version := str(SCHEMA_VERSION))))
         return str(version)
@@ -198,32 +215,3 @@ def _create_file(path: Path, mode: int, use_wal: bool) -> None:
 
 def _dispose_engine(engine: Engine, owner_process_id: int) -> None:
     engine.dispose(close=owner_process_id == os.getpid())
-
-
-def _create_sqlite_engine(path: Path) -> Engine:
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            get_sqlite_uri(path, "rw"), timeout=BUSY_TIMEOUT_S, uri=True, check_same_thread=False
-        )
-        try:
-            connection.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON")
-        except sqlite3.Error:
-            connection.close()
-            raise
-        return connection
-
-    url = URL.create("sqlite", database=str(path))
-    return create_engine(url, creator=connect, isolation_level="AUTOCOMMIT", max_overflow=-1)
-
-
-def _create_postgres_engine(location: str) -> Engine:
-    if not (url := parse_url(location)) or url.get_backend_name() != "postgresql":
-        raise LedgerError("journal_url", name=redact_location(location))
-    url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
-    try:
-        engine = create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=-1)
-    except ImportError:
-        raise LedgerError("journal_driver") from None
-    statement = f"{_SESSION_SETTINGS}; SET lock_timeout = {BUSY_TIMEOUT_S * 1000:.0f}"
-    event.listen(engine, "connect", lambda connection, _: connection.execute(statement))
-    return engine

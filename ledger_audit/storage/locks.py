@@ -2,36 +2,29 @@
 
 import hashlib
 import os
-import sys
+import threading
 import time
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, Self
-
-from filelock import lock_descriptor
-from sqlalchemy import Connection, text
-from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Self
 
 from ..errors import LedgerError
 from ..model.keys import normalize_key
 from .database import BUSY_TIMEOUT_S, Database
+from .key_aliases import split_key_list
+from .sessions import FileSession, PostgresSession, Session
+from .sessions import read_time as read_time
 
 POLL_INTERVAL_S = 0.02
-_SERVER_TIME = "extract(epoch FROM clock_timestamp())::float8"
-_CLOCK_SYNC_INTERVAL_S = 1
-_TRY_LOCK = text(f"SELECT pg_try_advisory_lock(:lock_id), {_SERVER_TIME}")
-_UNLOCK = text("SELECT pg_advisory_unlock(:lock_id)")
+MAX_POSTGRES_SESSIONS = 8
 
 
 class Lock:
-    """A held lock, released by `release` or at the end of a `with` block.
+    """Locks that `session` holds until `release` or the end of a `with` block."""
 
-    A child process that inherits `descriptor` holds the lock after this process dies (POSIX only). In PostgreSQL
-    the lock belongs to `connection`, so a write through it fails once the lock is lost.
-    """
-
-    connection: Connection
-    descriptor: int
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.lock_ids: list[bytes] = []
 
     def __enter__(self) -> Self:
         return self
@@ -39,118 +32,119 @@ class Lock:
     def __exit__(self, *exception: object) -> None:
         self.release()
 
-    def get_time(self) -> float:
-        """Return the journal's time."""
-        return time.time()
+    @property
+    def descriptor(self) -> int:
+        """A child process that inherits it holds the lock after this process dies (POSIX only)."""
+        return self.session.descriptors[self.lock_ids[0]]
 
     def release(self) -> None:
-        """Release the lock and return the connection to the pool."""
-        self.connection.close()
+        """Release the locks, if they are held."""
+        while self.lock_ids:
+            self.session.unlock(self.lock_ids.pop())
 
 
-class _FileLock(Lock):
-    def __init__(self, connection: Connection, descriptor: int, path: str) -> None:
-        self.connection, self.descriptor, self._path = connection, descriptor, path
+class SessionPool:
+    """A bounded set of sessions. Each holds any number of locks, so an attempt never waits for a connection."""
 
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._sessions: list[Session] = []
+        self._mutex, self._process_id = threading.Lock(), os.getpid()
+        with database.translate_errors():
+            self._file_status = database.path and database.path.stat()
+
+    def close(self) -> None:
+        """Close the connections that hold no lock. A later call opens new ones."""
+        for session in self._sessions:
+            if not session.descriptors:
+                session.close()
+        self.database.close()
+
+    def get_session(self) -> Session:
+        """Return a session, preferably one that is not running a statement."""
+        if self._process_id != os.getpid():
+            self._mutex, self._process_id = threading.Lock(), os.getpid()
+        with self._mutex:
+            if not all(session.is_usable for session in self._sessions):
+                self._drop_unusable_sessions()
+            for session in self._sessions:
+                if not self.database.is_postgres:  # SQLite has one writer at a time
+                    return session
+                if session.mutex.acquire(blocking=False):
+                    session.mutex.release()
+                    return session
+            is_full = len(self._sessions) == MAX_POSTGRES_SESSIONS
+            self._sessions.append(self._sessions.pop(0) if is_full else self._create_session())
+            return self._sessions[-1]
+
+    def try_lock(self, names: Sequence[str]) -> Lock | None:
+        """Take the locks `names`, or none of them if one is held."""
+        # The server may have closed any idle connection, of the sessions or of the database's own pool.
+        for _ in range(MAX_POSTGRES_SESSIONS):
+            session = self.get_session()
+            try:
+                return _try_lock(session, names)
+            except LedgerError:
+                if session.is_usable:
+                    raise
+        return _try_lock(self.get_session(), names)
+
+    def _drop_unusable_sessions(self) -> None:
+        for session in [session for session in self._sessions if not session.is_usable]:
+            self._sessions.remove(session)
+            session.close()
+        self.database.close()
+
+    def _create_session(self) -> Session:
+        if self._file_status:
+            return FileSession(self.database, self._file_status)
+        return PostgresSession(self.database) if self.database.is_postgres else Session(self.database)
+
+
+def list_lock_names(key: str, normalized_key: str) -> list[str]:
+    """Return the lock that `key` shares with its other spellings and, if it lists keys, their locks."""
+    items = split_key_list(key)
+    # The fields of "Kim,7" are no list, and must not exclude "Kim,8".
+    is_list = len(items) > 1 and 1 in (
+        len(set(map(len, items))),
+        len({item.strip("0123456789-_./:") for item in items}),
+    )
+    return [f"key:{name}" for name in (normalized_key, *(items if is_list else ()))]
+
+
+def is_key_locked(database: Database, key: str) -> bool:
+    """Return whether a worker holds the lock of `key`."""
+    with closing(SessionPool(database).get_session()) as session:
+        if lock := _try_lock(session, [f"key:{normalize_key(key)}"]):
+            lock.release()
+    return not lock
+
+
+class _RecordingLock(Lock):
     def release(self) -> None:
-        # POSIX must unlink before it unlocks. Windows can only unlink a file that no process has open.
-        if sys.platform == "win32":
-            os.close(self.descriptor)
-        with suppress(OSError):
-            Path(self._path).unlink()
-        if sys.platform != "win32":
-            os.close(self.descriptor)
         super().release()
-
-
-class _AdvisoryLock(Lock):
-    def __init__(self, connection: Connection, lock_id: int, server_time: float) -> None:
-        driver_connection: Any = connection.connection.driver_connection
-        self.connection, self.descriptor, self._lock_id = connection, driver_connection.fileno(), lock_id
-        self._server_time, self._synced_at = server_time, time.time()
-
-    def get_time(self) -> float:
-        # Extrapolating a recent reading saves three of the eight round trips of a new key.
-        if not 0 <= time.time() - self._synced_at < _CLOCK_SYNC_INTERVAL_S:
-            self._server_time, self._synced_at = read_time(self.connection), time.time()
-        return self._server_time + time.time() - self._synced_at
-
-    def release(self) -> None:
-        try:
-            self.connection.execute(_UNLOCK, {"lock_id": self._lock_id})
-        except SQLAlchemyError:
-            self.connection.invalidate()
-        super().release()
-
-
-def read_time(connection: Connection) -> float:
-    """Return the journal's time: the server's clock for PostgreSQL, else this computer's."""
-    if connection.dialect.name == "sqlite":
-        return time.time()
-    return float(connection.exec_driver_sql(f"SELECT {_SERVER_TIME}").scalar_one())
-
-
-def try_lock_key(database: Database, key: str) -> Lock | None:
-    """Take the lock that `key` shares with its other spellings, or return None if it is held."""
-    return _try_lock(database, f"key:{normalize_key(key)}")
+        self.session.close()
 
 
 def acquire_recording_lock(database: Database, timeout_s: float = BUSY_TIMEOUT_S) -> Lock:
     """Take the lock that serializes recordings, waiting up to `timeout_s`. It does not delay workers."""
-    timeout_at = time.monotonic() + timeout_s
-    while not (lock := _try_lock(database, "recording")):
+    session, timeout_at = SessionPool(database).get_session(), time.monotonic() + timeout_s
+    while not (lock := _try_lock(session, ["recording"], _RecordingLock)):
         if time.monotonic() > timeout_at:
+            session.close()
             raise LedgerError("journal_lock_timeout", name=database.name, timeout_s=timeout_s)
         time.sleep(POLL_INTERVAL_S)
     return lock
 
 
-def _try_lock(database: Database, name: str) -> Lock | None:
-    digest = hashlib.sha256(name.encode(errors="replace")).digest()[:8]
-    with database.translate_errors():
-        connection = database.create_connection()
-        try:
-            if database.path:
-                path = f"{database.path}-{digest.hex()}.lock"
-                if (descriptor := _try_lock_file(path, database.path.stat().st_mode & 0o666)) is not None:
-                    return _FileLock(connection, descriptor, path)
-            elif lock := _try_advisory_lock(connection, int.from_bytes(digest, signed=True)):
-                return lock
-        except BaseException:
-            connection.invalidate()
-            connection.close()
-            raise
-        connection.close()
-        return None
-
-
-def _try_advisory_lock(connection: Connection, lock_id: int) -> Lock | None:
+def _try_lock(session: Session, names: Sequence[str], lock_type: type[Lock] = Lock) -> Lock | None:
+    lock = lock_type(session)
     try:
-        is_held, server_time = connection.execute(_TRY_LOCK, {"lock_id": lock_id}).one()
-    except DBAPIError as error:
-        if not error.connection_invalidated:
-            raise
-        connection.rollback()  # the server closed an idle connection; the next statement reconnects
-        is_held, server_time = connection.execute(_TRY_LOCK, {"lock_id": lock_id}).one()
-    return _AdvisoryLock(connection, lock_id, server_time) if is_held else None
-
-
-def _try_lock_file(path: str, mode: int) -> int | None:
-    while True:
-        try:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, mode)
-        except PermissionError:
-            if not Path(path).exists():
-                raise
-            descriptor = os.open(path, os.O_RDONLY)  # another user's file, created under a umask
-        is_held = False
-        try:
-            if not lock_descriptor(descriptor, blocking=False):
+        for name in names:
+            if not session.try_lock(lock_id := hashlib.sha256(name.encode(errors="replace")).digest()[:8]):
                 return None
-            # The previous holder may have unlinked the file since it was opened.
-            with suppress(FileNotFoundError):
-                if is_held := os.path.samestat(os.fstat(descriptor), os.stat(path)):  # noqa: PTH116
-                    return descriptor
-        finally:
-            if not is_held:
-                os.close(descriptor)
+            lock.lock_ids.append(lock_id)
+        return lock
+    finally:
+        if 0 < len(lock.lock_ids) < len(names):
+            lock.release()

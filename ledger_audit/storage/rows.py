@@ -1,31 +1,22 @@
 """Reads and guarded appends of a journal's ledger rows."""
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from itertools import batched
-from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, or_, select
+from sqlalchemy import Connection, func, insert, select
 
 from ..errors import LedgerError
 from ..model.keys import normalize_key
 from .database import Database
-from .locks import read_time as read_time
-from .locks import try_lock_key
+from .key_aliases import insert_aliases
+from .locks import is_key_locked
 from .schema import ROWS
+from .sessions import Row as Row
+from .sessions import read_time as read_time
 
-# A value by column name of `ROWS`. A null cell is None or absent.
-type Row = Mapping[str, Any]
-
-# `request_key` is compared too, so that no change to `normalize_key` can hide a request's own rows.
-_SELECT_SIMILAR = (
-    select(ROWS)
-    .where(or_(ROWS.c.normalized_key == bindparam("normalized_key"), ROWS.c.request_key == bindparam("key")))
-    .order_by(ROWS.c.id)
-)
-_INSERT = insert(ROWS).inline()
 _KEYS_PER_QUERY = 5000
+_WORKFLOW = func.coalesce(func.max(ROWS.c.workflow), "")
 
 
 def format_time(timestamp: float) -> str:
@@ -33,21 +24,22 @@ def format_time(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="microseconds")
 
 
-def read_similar_rows(connection: Connection, key: str) -> Sequence[Row]:
-    """Return the rows of `key` and of its other spellings, oldest first, retractions included."""
-    result = connection.execute(_SELECT_SIMILAR, {"normalized_key": normalize_key(key), "key": key})
-    return [row._asdict() for row in result.all()]
+def read_unapplied_keys(connection: Connection) -> dict[str, str]:
+    """Return the workflow, or "", of each key for which no worker has stored `applied` = yes, oldest first."""
+    is_applied = (ROWS.c.applied == "yes") & ROWS.c.recorded_by.is_(None)
+    statement = select(ROWS.c.request_key, _WORKFLOW).group_by(ROWS.c.request_key).order_by(func.min(ROWS.c.id))
+    return dict(connection.execute(statement.having(func.count().filter(is_applied) == 0)).all())
+
+
+def read_workflows(connection: Connection) -> list[str]:
+    """Return the workflows of all requests, with "" for those that have none."""
+    return sorted(connection.scalars(select(_WORKFLOW).group_by(ROWS.c.request_key).distinct()))
 
 
 def remove_retracted(rows: Sequence[Row]) -> list[Row]:
     """Return `rows` without retractions and the rows that they cancel."""
     retracted_ids = {row["retracted_id"] for row in rows if row.get("retracted_id")}
     return [row for row in rows if not row.get("retracted_id") and row.get("id") not in retracted_ids]
-
-
-def insert_row(connection: Connection, row: Row, sequence: int) -> None:
-    """Append `row` after the `sequence` rows that its key has. If the key has more, the database rejects it."""
-    connection.execute(_INSERT, {**row, "normalized_key": normalize_key(row["request_key"]), "sequence": sequence})
 
 
 def find_open_attempt(rows: Sequence[Row]) -> Row | None:
@@ -60,14 +52,12 @@ def find_open_attempt(rows: Sequence[Row]) -> Row | None:
     return None
 
 
-def get_lease_end(database: Database, start_row: Row) -> float:
+def get_lease_end(start_row: Row) -> float:
     """Return the time until which the attempt of `start_row` may be live although its lock is free.
 
-    A worker can outlive its PostgreSQL connection, and on Windows a command can outlive the lock of its parent.
+    A worker can outlive its PostgreSQL connection, and a subprocess can outlive the lock of its parent.
     """
-    if database.path and sys.platform != "win32":
-        return 0
-    return datetime.fromisoformat(start_row["first_sent_at"]).timestamp() + float(start_row["timeout_s"] or 0)
+    return datetime.fromisoformat(start_row["first_sent_at"]).timestamp() + float(start_row.get("timeout_s") or 0)
 
 
 def append_rows_if_unchanged(
@@ -85,11 +75,9 @@ def append_rows_if_unchanged(
             stored_rows[stored.request_key].append(stored._asdict())
     for key, request_rows in stored_rows.items():
         ledger_rows = remove_retracted(request_rows)
-        if start_row := find_open_attempt(ledger_rows):
-            if lock := try_lock_key(database, key):
-                lock.release()
-            if not lock or read_time(connection) < get_lease_end(database, start_row):
-                raise LedgerError("journal_live_attempt", key=key)
+        start_row = find_open_attempt(ledger_rows)
+        if start_row and (is_key_locked(database, key) or read_time(connection) < get_lease_end(start_row)):
+            raise LedgerError("journal_live_attempt", key=key)
         if len(ledger_rows) != expected_row_counts[key]:
             raise LedgerError("journal_conflict", name=database.name)
 
@@ -99,5 +87,6 @@ def append_rows_if_unchanged(
         request_rows = stored_rows[key := row["request_key"]]
         values.append({**null_row, **row, "normalized_key": normalize_key(key), "sequence": len(request_rows)})
         request_rows.append(row)
+    insert_aliases(connection, (row["request_key"] for row in values if row["sequence"] == 0))
     statement = insert(ROWS).returning(ROWS.c.id, sort_by_parameter_order=True)
     return list(connection.scalars(statement, values)) if values else []

@@ -40,6 +40,24 @@ ROWS = Table(
     Index("ledger_audit_rows_key", "normalized_key"),
 )
 
+# Since version 2: the JSON of `Applied.value`, for the row with this key and `sequence`. No audit reads it.
+VALUES = Table(
+    "ledger_audit_values",
+    METADATA,
+    Column("request_key", Text, primary_key=True),
+    Column("sequence", Integer, primary_key=True),
+    Column("value", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# Since version 2: an index of the keys that are lists or are damaged. `key_aliases` defines the aliases.
+KEY_ALIASES = Table(
+    "ledger_audit_key_aliases",
+    METADATA,
+    Column("alias", Text, nullable=False, index=True),
+    Column("request_key", Text, nullable=False),
+)
+
 # Append-only. `evidence.events` defines the JSON in `document`.
 RECORDINGS = Table(
     "ledger_audit_recordings",

@@ -39,7 +39,7 @@ def time_recording(benchmark):
 def measure_rates(program, create_location):
     """Return the new and the finished keys per second that `program` reports."""
     output = subprocess.check_output([*program, create_location(), str(KEY_COUNT)], text=True)
-    return list(map(int, re.findall(r"keys: (\d+) per second", output)))
+    return list(map(int, re.findall(r"(?m)^(?:new|finished) keys: (\d+) per second", output)))
 
 
 def time_journal(benchmark):

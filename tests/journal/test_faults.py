@@ -5,7 +5,7 @@ from faults import Scenario, find_violations, run_scenario
 
 import ledger_audit
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the fault test uses POSIX signals")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGSTOP")]
 
 
 def test_no_key_is_applied_twice(location, tmp_path, request):
@@ -23,6 +23,8 @@ def test_no_key_is_applied_twice(location, tmp_path, request):
 
 @pytest.mark.parametrize("defect", ["claim", "start-row"])
 def test_a_removed_safeguard_causes_duplicates(defect, tmp_path):
-    scenario = Scenario("a.journal.db", tmp_path, key_count=8, worker_count=2, kill_count=0, timeout_s=2, defect=defect)
+    scenario = Scenario(
+        str(tmp_path / "a.journal.db"), tmp_path, key_count=8, worker_count=2, kill_count=0, timeout_s=2, defect=defect
+    )
     apply_counts, _ = run_scenario(scenario)
     assert max(apply_counts.values()) > 1

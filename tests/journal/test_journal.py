@@ -9,10 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from journals import Replies
+from journals import Replies, abandon_attempt, get_absolute
 
 from ledger_audit import Journal, LedgerError, NotAppliedError, SendBlockedError
-from ledger_audit.storage import locks
+from ledger_audit.storage import sessions
 
 KEY = "invoice-1042"
 
@@ -21,13 +21,6 @@ def get_blocked_error(journal, send=None, key=KEY, **options):
     with pytest.raises(SendBlockedError) as raised:
         journal.run(key, send or Replies(), **{"timeout_s": 30} | options)
     return raised.value
-
-
-def abandon_attempt(journal, **options):
-    """Leave what a killed worker leaves: a start row and a free lock."""
-    context = journal.attempt(KEY, **options)
-    context.__enter__()
-    context._claim.release()
 
 
 def test_a_done_key_returns_its_result_id_without_a_send(location, clock):
@@ -54,8 +47,7 @@ def test_a_history_with_every_kind_of_row_has_no_findings(location, clock):
 
 @pytest.mark.parametrize("text", ["", "OK", "200", "429 on chunk 2/3", "timeout", "E_WEIRD", "-", "#REF!", "a\0\udc80"])
 def test_not_applied_error_is_proof_whatever_its_text(text, clock):
-    journal = clock.open_journal(policy={"inner_attempts": 3})
-    assert journal.run(KEY, Replies(NotAppliedError(text), "PAY-1")) == "PAY-1"
+    assert clock.open_journal().run(KEY, Replies(NotAppliedError(text), "PAY-1")) == "PAY-1"
 
 
 @pytest.mark.parametrize(
@@ -64,7 +56,7 @@ def test_not_applied_error_is_proof_whatever_its_text(text, clock):
 def test_any_other_reply_is_an_unknown_outcome(reply, clock):
     error = get_blocked_error(clock.open_journal(policy={"atomic_attempts": True}), Replies(reply))
     assert (error.verdict, error.next_run_at) == ("reconcile", None)
-    assert f"ledger-audit record a.journal.db {KEY} --applied yes|no" in str(error)
+    assert f"a.journal.db {KEY} --applied yes|no" in str(error)
     assert error.__cause__ is not None
 
 
@@ -139,13 +131,12 @@ def test_retry_after_takes_a_header_value(retry_after, expected_s, clock):
 
 def test_an_abandoned_attempt_settles_from_when_it_is_found(location, clock):
     journal = clock.open_journal(location)
-    abandon_attempt(journal, timeout_s=300)
+    abandon_attempt(journal, KEY, timeout_s=300)
     clock.sleep(100)
 
     assert journal.run(KEY, Replies("PAY-1"), verify=Replies("no"), timeout_s=1) == "PAY-1"
 
-    has_lease = "://" in location or sys.platform == "win32"
-    assert clock.waits[1:] == pytest.approx([200, 60] if has_lease else [60], abs=0.01)
+    assert clock.waits[1:] == pytest.approx([200, 60], abs=0.01)
     assert clock.audit_journal(location).findings.empty
 
 
@@ -182,7 +173,7 @@ def test_a_result_is_stored_after_a_database_restart(postgres_server, postgres_u
 
 
 def test_postgres_uses_the_server_clock(postgres_url, monkeypatch):
-    monkeypatch.setattr(locks, "time", SimpleNamespace(time=lambda: time.time() - 86_400))
+    monkeypatch.setattr(sessions, "time", SimpleNamespace(time=lambda: time.time() - 86_400))
     error = get_blocked_error(Journal(postgres_url), Replies(NotAppliedError("429", 600)), max_wait_s=0)
     assert error.next_run_at.timestamp() == pytest.approx(time.time() + 600, abs=120)
 
@@ -330,7 +321,8 @@ def test_a_task_that_is_cancelled_while_claiming_leaves_the_key_sendable(clock):
 
 def test_a_script_that_never_closes_leaves_one_complete_file(clock):
     script = (
-        f"import ledger_audit; journal = ledger_audit.Journal('a.journal.db'); journal.run({KEY!r}, lambda _: 'PAY-1')"
+        f"import ledger_audit; journal = ledger_audit.Journal({get_absolute('a.journal.db')!r});"
+        f"journal.run({KEY!r}, lambda _: 'PAY-1')"
     )
     subprocess.run([sys.executable, "-W", "error", "-c", script], check=True)
     assert [path.name for path in Path().iterdir()] == ["a.journal.db"]

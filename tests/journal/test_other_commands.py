@@ -1,16 +1,17 @@
 """`check`, `record` and `--receipts` on a journal that workers are using."""
 
-import sys
 import threading
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from journals import Clock, Replies
+from journals import Clock, Replies, abandon_attempt, get_absolute
 
-from ledger_audit import Journal, LedgerError, SendBlockedError, audit
+from ledger_audit import Journal, LedgerError, NotAppliedError, SendBlockedError, audit
 from ledger_audit.journal import evaluation
+from ledger_audit.storage.database import open_database
+from ledger_audit.storage.rows import append_rows_if_unchanged
 
 KEY = "invoice-1042"
 POLICY = {"settle_s": 0, "backoff": {"base_s": 0}}
@@ -59,17 +60,14 @@ def test_record_cannot_end_a_live_attempt(options, location, cli):
 def test_record_ends_an_abandoned_attempt_after_its_lease(location, cli):
     journal = Journal(location, POLICY)
     for key, timeout_s in ((KEY, 0.001), ("invoice-1043", 3600)):
-        context = journal.attempt(key, timeout_s=timeout_s)
-        context.__enter__()
-        context._claim.release()
-    has_lease = "://" in location or sys.platform == "win32"
-    assert cli("record", location, "invoice-1043", "--error", "crash").status == (2 if has_lease else 0)
+        abandon_attempt(journal, key, timeout_s=timeout_s)
+    assert cli("record", location, "invoice-1043", "--error", "crash").status == 2
     assert cli("record", location, KEY, "--error", "crash").status == 0
     assert journal.run(KEY, Replies("PAY-1"), verify=Replies("no"), timeout_s=30) == "PAY-1"
 
 
 def test_a_manual_send_is_not_abandoned(cli):
-    journal = Journal("a.db", POLICY)
+    journal = Journal(get_absolute("a.db"), POLICY)
     store_unknown_outcome("a.db")
     assert cli("record", "a.db", KEY, "--applied", "no").status == 0
     assert cli("record", "a.db", KEY, "--started").status == 0
@@ -85,16 +83,16 @@ def test_a_manual_send_is_not_abandoned(cli):
 def test_a_recording_between_the_decision_and_the_claim_prevents_the_send(
     options, expected, location, cli, monkeypatch
 ):
-    journal, evaluate_request = Journal(location, POLICY), evaluation.evaluate_request
+    journal, evaluate_requests = Journal(location, POLICY), evaluation.evaluate_requests
     store_unknown_outcome(location)
     assert cli("record", location, KEY, "--applied", "no").status == 0
 
     def record_after_decision(*arguments):
-        if (status := evaluate_request(*arguments)).is_due:
+        if (statuses := evaluate_requests(*arguments))[0].is_due:
             assert cli("record", location, *options).status == 0
-        return status
+        return statuses
 
-    monkeypatch.setattr(evaluation, "evaluate_request", record_after_decision)
+    monkeypatch.setattr(evaluation, "evaluate_requests", record_after_decision)
     assert get_reason_code(journal) == expected
 
 
@@ -111,6 +109,7 @@ def test_receipts_resolve_unknown_outcomes(clock, cli):
     lines = [f"{key},paid,{format_time(offset_s)}\n" for key, offset_s in entries]
     Path("gateway.csv").write_text("order_id,status,created_at\n" + "".join(lines))
     options = ["--receipts-applied", "paid", "--receipts-until", format_time(600), "--now", format_time(3600)]
+    options += ["--receipts-count", len(entries), "--receipts-delay", "1m"]
     assert cli("record", "a.journal.db", "--receipts", "gateway.csv", *options).status == 0
 
     assert journal.run("invoice-1", Replies()) is None
@@ -122,3 +121,34 @@ def test_the_journal_of_a_ledger_file_does_not_send(cli):
     assert cli("record", "a.csv", KEY, "--applied", "yes").status == 0
     with pytest.raises(LedgerError, match="a journal of its own"):
         Journal("a.journal.db")
+
+
+@pytest.mark.parametrize(
+    ("note", "expected"), [("called the customer, see ticket", "done"), ("do not resend", "manual_stop")]
+)
+def test_only_a_stop_phrase_in_a_note_stops_the_worker(note, expected, clock):
+    journal = clock.open_journal()
+    journal.map(lambda attempt, key: Replies(NotAppliedError("429"))(attempt), [KEY], key=str, max_wait_s=0)
+    row = {"run_id": KEY, "request_key": KEY, "attempts": "1", "note": note, "recorded_by": "kim"}
+    with open_database("a.journal.db") as database, database.begin() as connection:
+        append_rows_if_unchanged(database, connection, [row], {KEY: 3})
+    assert journal.map(lambda attempt, key: None, [KEY], key=str)[0].verdict == expected
+
+
+@pytest.mark.parametrize("error", [ValueError("invalid literal for int()"), PermissionError("403 Forbidden")])
+def test_an_unknown_outcome_is_always_reconcile(error, clock):
+    journal = clock.open_journal(policy={"atomic_attempts": True})
+    with pytest.raises(SendBlockedError) as raised:
+        journal.run(KEY, Replies(error))
+    assert raised.value.verdict == "reconcile"
+    assert set(clock.audit_journal().rows.verdict) == {"reconcile", "superseded"}
+
+
+@pytest.mark.parametrize("answer", ["yes", "unknown"])
+def test_a_payload_cannot_change_after_a_bad_output_that_may_have_been_applied(answer, clock):
+    journal = clock.open_journal()
+    with suppress(SendBlockedError):
+        journal.run(KEY, Replies(OSError("YamlParseError")), verify=Replies(answer), payload="a")
+    with pytest.raises(SendBlockedError) as raised:
+        journal.run(KEY, Replies(), payload="b")
+    assert raised.value.reason_code == "key_conflict"

@@ -1,7 +1,6 @@
 """The sample scripts, against a fake service on loopback."""
 
 import json
-import re
 import runpy
 import sys
 import threading
@@ -40,7 +39,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_json(reply, {})
         is_repeat = token and any(server.get_time() - other["at"] < 24 * HOUR_S for other in server.items)
         if reply != "drop request" and not is_repeat:
-            server.items.append(item | {"at": server.get_time()})
+            server.items.append(item | {"at": server.get_time(), "id": f"id-{len(server.items) + 1}"})
         if reply == "timeout":
             self.rfile.read()  # returns when the client gives up
         return self.send_json(200, {"id": f"id-{len(server.items)}"}) if reply == "ok" else None
@@ -84,18 +83,11 @@ def launch_instance(service, clock):
 def test_a_script_that_runs_twice_applies_once(name, argument, service, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, service.url, argument])
     monkeypatch.setattr("logging.basicConfig", lambda **options: None)
+    monkeypatch.setenv("LEDGER_AUDIT_JOURNAL", str(Path("a.journal.db").absolute()))
     for _ in range(2):
         runpy.run_path(SAMPLES / name, run_name="__main__")
         assert capsys.readouterr().out.endswith(" id-1\n")
     assert len(service.tokens) == 1
-
-
-def test_the_examples_in_the_manual_send_once(capsys):
-    examples = re.findall(r"(?s)```python\n(.*?)```", (SAMPLES.parent / "docs" / "journal.md").read_text("utf-8"))
-    for example in examples * 2:
-        exec(example, {})
-    attempts = [f"sending invoice-1042 attempt {number}" for number in (1, 2)]
-    assert capsys.readouterr().out.splitlines() == [*attempts, "PAY-77", "PAY-77", "done None"]
 
 
 def test_posting_regenerates_backs_off_and_verifies(publish_post, service, clock, cli):

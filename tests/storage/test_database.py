@@ -9,8 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from journals import Clock, Replies
-from sqlalchemy import text
+from journals import Clock, Replies, get_absolute
 
 from ledger_audit import Journal, LedgerError, SendBlockedError
 from ledger_audit.storage import database
@@ -23,7 +22,7 @@ VERSION_1 = Path(__file__).parents[1] / "cases" / "journal-v1.db"
 def get_error(location, key="invoice-1"):
     """Return the error of a call that must not send."""
     with pytest.raises(LedgerError) as raised:
-        Journal(location).run(key, Replies(), timeout_s=30)
+        Journal(get_absolute(location)).run(key, Replies(), timeout_s=30)
     return raised.value
 
 
@@ -34,16 +33,15 @@ def execute_sql(statement, path="a.db"):
 
 def test_a_locked_journal_sends_nothing(monkeypatch):
     monkeypatch.setattr(database, "BUSY_TIMEOUT_S", 0.05)
-    Journal("a.db").run("invoice-0", Replies(None))
+    Journal(get_absolute("a.db")).run("invoice-0", Replies(None))
     with open_database("a.db") as other, other.begin():
         assert get_error("a.db").code == "journal_locked"
     assert not list(Path().glob("*.lock"))
 
 
 def test_a_full_journal_sends_nothing_without_a_start_row():
-    journal, sent_keys, codes = Journal("a.db"), [], set()
-    with journal._context.database.connect() as connection:
-        connection.execute(text("PRAGMA max_page_count = 1")).close()  # the current size becomes the limit
+    journal, sent_keys, codes = Journal(get_absolute("a.db")), [], set()
+    journal._context.sessions.get_session()._execute("PRAGMA max_page_count = 1").close()  # limits it to its size
     for index in range(200):
         try:
             journal.run(
@@ -58,15 +56,15 @@ def test_a_full_journal_sends_nothing_without_a_start_row():
 
 @pytest.mark.parametrize("damage", [lambda content: b"run_id,attempts\n" * 50, lambda content: content[:5000]])
 def test_a_corrupt_journal_sends_nothing_and_is_left_alone(damage):
-    Journal("a.db").close()
+    Journal(get_absolute("a.db")).close()
     Path("a.db").write_bytes(content := damage(Path("a.db").read_bytes()))
     assert get_error("a.db").code == "journal_corrupt"
     assert Path("a.db").read_bytes() == content
 
 
 def test_a_newer_schema_is_rejected(cli):
-    Journal("a.db").close()
-    execute_sql("UPDATE ledger_audit_settings SET value = '2' WHERE name = 'schema_version'")
+    Journal(get_absolute("a.db")).close()
+    execute_sql("UPDATE ledger_audit_settings SET value = '3' WHERE name = 'schema_version'")
     assert get_error("a.db").code == "journal_version"
     assert "Upgrade ledger-audit" in cli("check", "a.db").err
 
@@ -75,7 +73,7 @@ def test_creation_removes_the_temporary_file_of_a_killed_process():
     for name, age_s in ((".a.db.0123456789ab.tmp", 3600), (".a.db.ba9876543210.tmp", 0)):
         Path(name).touch()
         os.utime(name, (time.time() - age_s,) * 2)
-    Journal("a.db").close()
+    Journal(get_absolute("a.db")).close()
     assert {path.name for path in Path().iterdir()} == {"a.db", ".a.db.ba9876543210.tmp"}
 
 
@@ -102,7 +100,7 @@ def test_an_unusable_url_is_an_error_without_its_password(url):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="file modes are POSIX")
 def test_modes_of_a_script_journal_and_of_a_ledger_journal():
-    Journal("script %20?#.db").close()
+    Journal(get_absolute("script %20?#.db")).close()
     open_database("ledger.db", create=True, mode=0o664).close()
     for name, expected in (("script %20?#.db", (0o600, "wal")), ("ledger.db", (0o664, "delete"))):
         assert (stat.S_IMODE(Path(name).stat().st_mode), *execute_sql("PRAGMA journal_mode", name)[0]) == expected
@@ -135,5 +133,6 @@ def test_a_journal_of_schema_version_1_opens_and_continues():
 
 def test_the_tables_change_only_with_the_schema_version():
     shutil.copy(VERSION_1, "a.db")
+    Journal("a.db").close()
     for table in METADATA.tables.values():
         assert [row[1] for row in execute_sql(f"PRAGMA table_info({table.name})")] == table.c.keys()
