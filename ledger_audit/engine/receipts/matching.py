@@ -139,9 +139,8 @@ def match_receipts(
     """Match each export to the requests whose workflow has its settings. Absence is judged per export."""
     requests = describe_requests(ledger, history, settings.get_values("settle_s"), has_earlier_attempts)
     size = len(history.last)
-    export_index, detail = np.zeros((2, size), np.int32)
-    reason, evidence_at, unresolved_at = np.zeros(size, np.int8), np.full(size, np.nan), np.full(size, np.nan)
-    result = ReceiptMatch(replace(receipts), history, requests, now, reason, export_index, detail, evidence_at)
+    arrays = np.zeros(size, np.int8), np.zeros(size, np.int32), np.zeros(size, np.int32), np.full(size, np.nan)
+    result, unresolved_at = ReceiptMatch(replace(receipts), history, requests, now, *arrays), np.full(size, np.nan)
     for index, export in enumerate(receipts.exports):
         is_in_scope = np.array([one.receipts == export.settings for one in settings.policies])[settings.policy_index]
         match = match_entries(export, history, requests, is_in_scope)

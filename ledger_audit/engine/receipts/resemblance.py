@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...tables.arrays import Ints
+from ...tables.arrays import Ints, Mask
 from ...tables.receipts import EntryStatus, ReceiptExport
 from ...tables.strings import (
     StringColumn,
@@ -56,7 +56,8 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
     listed = np.flatnonzero(is_candidate)
     is_candidate[export.links.entry[export.links.is_exact]] = False
     unmatched, key_tokens = np.flatnonzero(is_candidate), _split_tokens(keys)
-    distinctive_tokens = _split_tokens(pc.if_else(match_pattern(keys, _SHORT_NUMBER), "", keys))
+    is_short = match_pattern(keys, _SHORT_NUMBER)
+    distinctive_tokens = _split_tokens(pc.if_else(is_short, "", keys)) if is_short.any() else key_tokens
     for column in export.unused_columns.values():
         has_key = listed[column.expand_values(to_numpy(pc.is_in(column.values, keys)))[listed]]
         assign_entries(find_text_indices(keys, column.take_rows(has_key)), has_key)
@@ -65,21 +66,23 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
     entry_keys = export.texts["key"].take_rows(unmatched)
     entry_tokens = _split_tokens(entry_keys)
     assign_entries(_find_containing(key_tokens, entry_tokens), unmatched)
-    assign_entries(find_text_indices(pc.binary_join(key_tokens, ""), pc.binary_join(entry_tokens, "")), unmatched)
+    compact_keys = pc.binary_join(key_tokens, "")
+    assign_entries(find_text_indices(compact_keys, pc.binary_join(entry_tokens, "")), unmatched)
     numbered = np.flatnonzero(match_pattern(entry_keys, r"\d"))
     for entry_index, key_index in _list_containments(entry_tokens.take(numbered), key_tokens, is_exhaustive=True):
         entries[key_index] = unmatched[numbered[entry_index]]
 
     long_keys = np.flatnonzero((to_numpy(pc.utf8_length(keys)) >= _MIN_SEARCHED_LENGTH) & (entries < 0))
-    needles = _remove_separators(keys.take(long_keys))
-    columns = [(export.texts["key"], unmatched)]
-    for column, rows in [*columns, *((column, listed) for column in export.unused_columns.values())]:
-        rows = _select_distinct_rows(column, rows)
+    needles = compact_keys.take(long_keys)
+    columns = [(export.texts["key"], unmatched), *((column, listed) for column in export.unused_columns.values())]
+    for column, candidates in columns:
+        rows = _select_distinct_rows(column, candidates)
         cells = column.take_rows(rows)
         key_indices, cell_indices = _find_substrings(needles, cells)
         hits = cells.take(cell_indices)
-        is_other = ~to_numpy(pc.is_in(hits, ledger_keys.filter(pc.is_in(ledger_keys, hits)))) if len(hits) else []
-        entries[long_keys[key_indices[is_other]]] = rows[cell_indices[is_other]]
+        if len(hits):
+            is_other = ~to_numpy(pc.is_in(hits, ledger_keys.filter(pc.is_in(ledger_keys, hits))))
+            entries[long_keys[key_indices[is_other]]] = rows[cell_indices[is_other]]
     key_indices, entry_indices = _find_truncations(needles, entry_keys)
     entries[long_keys[key_indices]] = unmatched[entry_indices]
     return entries
@@ -90,7 +93,7 @@ def _select_distinct_rows(column: StringColumn, rows: Ints) -> Ints:
         return rows
     first_rows = np.full(len(column.values), -1)
     first_rows[column.codes[rows[::-1]]] = rows[::-1]
-    return first_rows[first_rows >= 0]
+    return np.asarray(first_rows[first_rows >= 0])
 
 
 def _remove_separators(texts: Strings) -> Strings:
@@ -100,43 +103,51 @@ def _remove_separators(texts: Strings) -> Strings:
 def _find_substrings(needles: Strings, cells: Strings) -> tuple[Ints, Ints]:
     """Return index pairs of a needle and a cell that contains it once the cell's separators are removed."""
     # This skips most columns: a needle with a letter cannot be in a column of numbers.
-    if not contains_pattern(get_data_buffer(cells), rb"[^ -$&-@]"):
-        is_possible = to_numpy(pc.ascii_is_decimal(needles))
-    else:
-        is_possible = ~is_empty(needles)
-    indices_by_needle = defaultdict(list)
-    for index, needle in zip(
-        np.flatnonzero(is_possible).tolist(), needles.filter(is_possible).to_pylist(), strict=True
-    ):
-        indices_by_needle[needle.encode()].append(index)
-    if not (indices_by_needle and len(cells)):
+    has_letters = contains_pattern(get_data_buffer(cells), rb"[^ -$&-@]")
+    possible = np.flatnonzero(~is_empty(needles) if has_letters else to_numpy(pc.ascii_is_decimal(needles)))
+    if not (len(possible) and len(cells)):
         return np.zeros(0, int), np.zeros(0, int)
-    haystack = join_strings(_remove_separators(cells), " ")
-    ends = np.cumsum(to_numpy(pc.binary_length(haystack)))
-    data = bytes(8) + bytes(get_data_buffer(haystack))[: ends[-1]]
+    data, cell_ends = _concatenate_texts(join_strings(_remove_separators(cells), " "))
+    is_found, ends = _find_suffixes(data, needles.take(possible))
+    indices_by_needle = defaultdict(list)
+    for index, needle in zip(possible[is_found].tolist(), needles.take(possible[is_found]).to_pylist(), strict=True):
+        indices_by_needle[needle.encode()].append(index)
     lengths = sorted(set(map(len, indices_by_needle)))
     pairs = [
-        (index, end - 9)
-        for end in _find_suffix_ends(data, list(indices_by_needle))
+        (index, end)
+        for end in ends.tolist()
         for length in lengths
-        for index in indices_by_needle.get(data[max(end - length, 0) : end], ())
+        for index in indices_by_needle.get(data[max(end + 8 - length, 0) : end + 8], ())
     ]
     needle_indices, offsets = np.array(pairs, int).reshape(-1, 2).T
-    return needle_indices, np.searchsorted(ends, offsets, side="right")
+    return needle_indices, np.searchsorted(cell_ends, offsets)
 
 
-def _find_suffix_ends(data: bytes, needles: list[bytes]) -> set[int]:
-    """Return the offsets in `data` at which the last 8 bytes of one of `needles` may end, by a hash table of them."""
-    windows, ends = np.ndarray(len(data) - 7, "<u8", data, strides=(1,)), set[int]()
-    for width in {min(len(needle), 8) for needle in needles}:
-        suffixes = [int.from_bytes(needle[-8:], "little") for needle in needles if min(len(needle), 8) == width]
-        values, table = np.array(suffixes, np.uint64), np.zeros(1 << 22, bool)
-        table[values * _HASH_FACTOR >> 42] = True
-        for start in range(0, len(windows), _BLOCK_BYTES):
-            block = windows[start : start + _BLOCK_BYTES] >> (64 - 8 * width)
-            candidates = np.flatnonzero(table[block * _HASH_FACTOR >> 42])
-            ends.update((candidates[np.isin(block[candidates], values)] + start + 8).tolist())
-    return ends
+def _concatenate_texts(texts: Strings) -> tuple[bytes, Ints]:
+    """Return 8 null bytes followed by all `texts`, and the end of each text without that padding."""
+    ends = np.cumsum(to_numpy(pc.binary_length(texts)))
+    return bytes(8) + bytes(get_data_buffer(texts))[: ends[-1]], ends
+
+
+def _find_suffixes(data: bytes, needles: Strings) -> tuple[Mask, Ints]:
+    """Return which `needles` have their last 8 bytes in `data`, and the offsets at which those end."""
+    needle_data, needle_ends = _concatenate_texts(needles)
+    windows, needle_windows = (np.ndarray(len(one) - 7, "<u8", one, strides=(1,)) for one in (data, needle_data))
+    widths = np.minimum(np.diff(needle_ends, prepend=0), 8)
+    is_found, ends = np.zeros(len(needles), bool), []
+    for width in np.unique(widths).tolist():
+        shift, table = 64 - 8 * width, np.zeros(1 << 22, bool)
+        suffixes = needle_windows[needle_ends[widths == width]] >> shift
+        table[suffixes * _HASH_FACTOR >> 42] = True
+        blocks = [
+            start + np.flatnonzero(table[(windows[start : start + _BLOCK_BYTES] >> shift) * _HASH_FACTOR >> 42])
+            for start in range(0, len(windows), _BLOCK_BYTES)
+        ]
+        candidates = np.concatenate(blocks)
+        values = windows[candidates] >> shift
+        is_found[widths == width] = is_hit = to_numpy(pc.is_in(suffixes, pa.array(values)))
+        ends.append(candidates[to_numpy(pc.is_in(values, pa.array(suffixes[is_hit])))])
+    return is_found, np.unique(np.concatenate(ends))
 
 
 def _find_truncations(needles: Strings, entry_keys: Strings) -> tuple[Ints, Ints]:

@@ -43,7 +43,7 @@ from .columns import (
 from .keys import LedgerKeys, find_embedded_keys, find_key_indices, link_keys
 from .statuses import REVERSAL_WORD, StatusParts, classify_statuses, find_provisional_failures
 from .times import is_zone_header, parse_entry_times
-from .totals import MAX_CAPTION_ROWS, check_own_total, count_entries, is_caption, read_lines
+from .totals import MAX_CAPTION_CELLS, MAX_CAPTION_ROWS, check_own_total, count_entries, is_caption, read_lines
 
 _TOTAL = r"(?i)^\W*(합 ?계|총 ?계|소 ?계|총 ?합계?|(grand |sub)?totals?|sum)(\W|$)"
 
@@ -157,7 +157,7 @@ def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -
     if captions:  # a row with a ledger key is an entry, whatever its memo says
         caption_rows = np.array(list(captions))
         is_linked = find_key_indices(texts["key"].take_rows(caption_rows), ledger_keys)[0] >= 0
-        rows = np.setdiff1d(rows, caption_rows[~is_linked])
+        rows = rows[~np.isin(rows, caption_rows[~is_linked])]
     texts = {role: text.select_rows(rows) for role, text in texts.items()}
     earliest, latest = earliest[rows], np.where(is_filled(earliest), latest, np.nan)[rows]
     unused_columns = {table.headers[i]: table.columns[i].select_rows(rows) for i in list_key_candidates(table, indices)}
@@ -253,6 +253,8 @@ def _parse_amounts(table: RawTable, indices: list[int], rows: Ints, decimal: str
 def _find_captions(table: RawTable, has_time: Mask) -> dict[int, str]:
     """Return, by row, the lines among the entries that state a page number, a total or a limit."""
     rows = np.flatnonzero(~has_time)[-MAX_CAPTION_ROWS:]
+    cell_counts = np.sum([~is_empty(column.take_rows(rows)) for column in table.columns], axis=0)
+    rows = rows[cell_counts <= MAX_CAPTION_CELLS]
     return {row: line for row, line in zip(rows.tolist(), read_lines(table, rows), strict=True) if is_caption(line)}
 
 

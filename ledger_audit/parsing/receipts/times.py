@@ -50,11 +50,11 @@ def detect_time_columns(table: RawTable, named: list[int], others: list[int]) ->
         is_time = ~np.isnan(times.seconds) & (has_time_header | match_pattern(sample, r"\d:\d\d|^\d{4}[-./] ?\d+[-./]"))
         if is_time.mean() > 0.5:
             is_date = bool((times.precision_s[is_time] == DAY_S).all())
-            ranks[index] = (is_other_event, is_date, index not in named and not _CREATION.search(token), order)
+            ranks[index] = (is_other_event, index not in named and not _CREATION.search(token), is_date, order)
     if not ranks:
         return named[:1]
     best = min(ranks, key=ranks.__getitem__)
-    if ranks[best][1] and clocks:
+    if ranks[best][2] and clocks:
         return [best, min(clocks, key=lambda index: abs(index - best - 0.5))]
     return [best]
 

@@ -24,6 +24,7 @@ _TRUNCATION = re.compile(
     r"|다음 ?페이지|최대 ?[\d,]+ ?건"
 )
 MAX_CAPTION_ROWS = 2000
+MAX_CAPTION_CELLS = 2
 
 
 def is_caption(line: str) -> bool:
