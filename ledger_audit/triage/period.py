@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..engine.receipts.balance import Duplicate
 from ..engine.result import AuditResult
 from ..model.enums import FINISHED, NULL, Applied, Error, Verdict
 from ..tables.arrays import Floats, Ints, Mask, is_filled, is_in
 from ..tables.timestamps import DAY_S, get_utc_offsets
-from .metrics import Period, is_in_period
+from .metrics import Period, get_activity_times, is_in_period
 
 _HOUR_S = 3_600
 # No period starts before 1971, so that the one before it has local times on Windows too.
@@ -183,3 +184,16 @@ def classify_unknown_outcomes(result: AuditResult, period: Period) -> UnknownOut
     is_unapplied = (decisions.outcome == Applied.NO) | (decisions.outcome == Applied.YES) & is_settled
     is_unapplied &= had_unknown & is_valid & ~is_applied
     return UnknownOutcomes(*map(np.flatnonzero, (is_applied, is_unapplied, had_unknown & ~is_applied & ~is_unapplied)))
+
+
+def select_duplicates(result: AuditResult, period: Period) -> list[Duplicate]:
+    """Return the duplicates that were last applied in `period`, or failing that time, last attempted in it.
+
+    One with neither time counts in every period.
+    """
+    active_at, selected = np.append(get_activity_times(result), [np.nan]), []
+    for item in result.receipts.found_duplicates.items if result.receipts else ():
+        applied_at = max((receipt.time for receipt in item.receipts if receipt.time), default=active_at[item.request])
+        if not (applied_at < period[0] or applied_at >= period[1]):
+            selected.append(item)
+    return selected

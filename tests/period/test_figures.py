@@ -39,7 +39,7 @@ def test_failures_equal_the_truth(month):
         for period in ((START, END), (PREVIOUS_START, START))
     )
     for series, failures in (("This period", current), ("Previous", previous)):
-        assert page.get_bars("By day", series) == Counter(f"08-{attempt.at:%d}" for _, attempt in failures)
+        assert page.get_bars("By day", series) == Counter(f"08/{attempt.at:%d}" for _, attempt in failures)
         assert page.get_bars("By hour of day", series) == Counter(f"{attempt.at:%H}" for _, attempt in failures)
     assert page.get_table("Workflow") == {
         name: [str(sum(request.workflow == name for request, _ in failures)) for failures in (current, previous)]
@@ -207,3 +207,20 @@ def test_period_bounds(cli, period, expected_title, previous, expected_count):
 def test_an_empty_ledger_has_a_review(cli):
     cli("template")
     assert "no row has a result time" in ReviewPage(cli, "retry-ledger.csv").text
+
+
+def test_duplicates_are_counted_by_state_in_the_period_of_their_last_application(cli):
+    times = {1: "08-10", 2: "08-10", 3: "08-11", 4: "07-10", 5: "08-12"}
+    rows = [
+        make_request(n, result_at=f"2026-{day} 10:00:01", error="OK", applied="yes", amount=100 * n)
+        for n, day in times.items()
+    ]
+    statuses = {1: "paid paid", 2: "paid paid refunded", 3: "paid paid paid", 4: "paid paid", 5: "paid"}
+    entries = [
+        {"request_key": f"K-{n}", "status": status, "time": f"2026-{times[n]} 10:00:0{i}", "amount": 100 * n}
+        for n, words in statuses.items()
+        for i, status in enumerate(words.split())
+    ]
+    options = ("--receipts", save_file(to_csv(*entries), "gateway.csv"), "--receipts-applied", "paid")
+    page = ReviewPage(cli, save_file(to_csv(*rows)), *options, "--receipts-reversed", "refunded")
+    assert page.get_table("Duplicates") == {"Found": ["3", "900"], "Reversed": ["1", "200"], "Still open": ["2", "700"]}

@@ -98,7 +98,7 @@ def _build_day_chart(summary: Summary, periods: dict[str, Failures]) -> Chart:
     current, day_count = next(iter(periods.values())), max(len(failures.by_day) for failures in periods.values())
     step = 1 if day_count <= MAX_BARS else 7 * math.ceil(day_count / 7 / MAX_BARS)
     starts, first_date = np.arange(0, day_count, step), date(1970, 1, 1) + timedelta(current.first_day)
-    label_format = "%m-%d" if day_count <= 366 else "%Y-%m-%d"
+    label_format = "%m/%d" if day_count <= 366 else "%Y/%m/%d"
     labels = [f"{first_date + timedelta(day):{label_format}}" * (day < len(current.by_day)) for day in starts.tolist()]
     series = [
         Series(name, np.add.reduceat(np.pad(each.by_day, (0, day_count - len(each.by_day))), starts).tolist())

@@ -7,7 +7,13 @@ import numpy as np
 from ...model.enums import Error, get_slug
 from ...tables.arrays import Ints
 from ...triage.metrics import Period, get_activity_times, is_in_period
-from ...triage.period import bound_period, classify_unknown_outcomes, get_previous_period, measure_resolution_times
+from ...triage.period import (
+    bound_period,
+    classify_unknown_outcomes,
+    get_previous_period,
+    measure_resolution_times,
+    select_duplicates,
+)
 from ...triage.period_limits import MAX_ATTEMPT_NUMBER, MIN_SAMPLE_SIZE, Advice, Limit, assess_limits, count_attempts
 from ...triage.queue import OPEN, Section
 from ..formatting import format_amount, format_duration
@@ -120,10 +126,28 @@ def _describe_stakes(summary: Summary, period: Period) -> Question:
 
 def _add_duplicates(summary: Summary, question: Question, period: Period) -> None:
     result, translate = summary.result, summary.translate
-    question.notes.append(translate("period.stakes.no_receipts"))
     is_resent = result.decisions.was_resent & is_in_period(get_activity_times(result), period)
+    if result.receipts:
+        duplicates = result.receipts.found_duplicates
+        is_resent[duplicates.request[duplicates.request >= 0]] = False
+        found = select_duplicates(result, period)
+        groups = {state: [item for item in found if item.state == state] for state in ("reversed", "intended", "open")}
+        rows: list[list[Value]] = [
+            [translate(f"period.stakes.{name}"), len(items), _sum_known([item.excess_amount for item in items])]
+            for name, items in ({"found": found} | groups).items()
+            if items or name != "intended"
+        ]
+        headers = ["period.stakes.duplicates", "period.resolution.requests", "period.stakes.excess"]
+        question.tables.append(_build_amount_table(summary, headers, rows))
+        question.notes.append(translate("period.stakes.receipts"))
+    else:
+        question.notes.append(translate("period.stakes.no_receipts"))
     if count := int(is_resent.sum()):
         question.notes.append(translate("period.stakes.resent", count=count))
+
+
+def _sum_known(amounts: list[float]) -> float:
+    return math.nan if np.isnan(amounts).all() else float(np.nansum(amounts))
 
 
 def _describe_limits(summary: Summary, period: Period) -> Question:

@@ -14,7 +14,7 @@ from ..workbook.styles import AMBER, GREY, LISTED, WRAPPED
 from .review import build_review
 from .view import Chart, Rate, Table, Value
 
-_WIDTHS = (32, 18, 15, 20, 20, 25)
+_WIDTHS = (28, 16, 12, 17, 15, 18)
 _LINE_HEIGHT = 15
 _PAGE_HEIGHT = 1_020  # of A4 in points, at the scale that fits `_WIDTHS`
 _CHART_ROW_COUNT = 13
@@ -45,7 +45,7 @@ def build_period_sheet(summary: Summary) -> Sheet:
         add_row([(text, style | WRAPPED)], True)
     for label, value, detail in review.figures:
         value_style = LISTED | {"bold": True, "align_horizontal": "right"}
-        add_row([(label, LISTED), (value, value_style), (detail, LISTED | GREY | {"align_horizontal": "right"})], True)
+        add_row([(label, LISTED), (value, value_style), ("", LISTED), (detail, LISTED | GREY)], True)
     anchored_charts: list[tuple[Chart, str]] = []
     for question in review.questions.values():
         block_starts.append(len(rows))
