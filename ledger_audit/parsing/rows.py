@@ -90,8 +90,8 @@ def _classify_rows(table: RawTable, layout: Layout, rows: Ints) -> Iterator[tupl
             others = cells.keys() - {labels[0]}
             has_key = any(not re.fullmatch(r"[\d,]+ ?(건|rows?|items?)", cells[i]) for i in key_indices & others)
             # Without a count column, any result may be an attempt's.
-            has_attempt = cells.keys() & result_indices and others & count_indices
-            has_attempt = has_attempt or (others & result_indices and not count_indices)
+            has_attempt = bool(cells.keys() & result_indices and others & count_indices)
+            has_attempt |= bool(others & result_indices and not count_indices)
             # "Total" in a later cell, such as an error or a note, is no label.
             if not has_key and not has_attempt and not (others & result_indices & {*range(labels[0])}):
                 yield row, "total"

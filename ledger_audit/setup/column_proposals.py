@@ -74,6 +74,8 @@ class _Proposer:
         parts = [column.header for column in errors if rank_header(column.header)["error"] <= 1][:3]
         self._assign("error", [column for column in self.unused if column.header in parts] or errors[:1])
         self._assign("workflow", self._list_candidates("workflow")[:1] or self._list_job_names())
+        if "state" not in self.chosen:  # its words are unknown, and an unknown status is never sent
+            self._assign("state", self._list_candidates("state", _has_words)[:1])
         self._assign("amount", self._list_candidates("amount", lambda column: _is_mostly(column, _AMOUNT))[:1])
         self._assign("owner", self._list_candidates("owner")[:1])
         self._assign("note", self._list_candidates("note", lambda column: not _is_time(column)))
@@ -209,6 +211,10 @@ def _is_time(column: SampledColumn) -> bool:
 
 def _is_boolean(column: SampledColumn) -> bool:
     return column.get_match_ratio(_BOOLEAN) >= 0.7
+
+
+def _has_words(column: SampledColumn) -> bool:
+    return column.get_match_ratio(r"[^\d{\[]{1,30}") >= 0.6 and not _is_boolean(column)
 
 
 def _has_finished_word(column: SampledColumn) -> bool:

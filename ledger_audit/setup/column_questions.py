@@ -23,6 +23,7 @@ from .sheet import SampledColumn, Sheet
 
 KEY_QUESTION, BLANK_QUESTION = "key", "blank"
 _MAX_HEADERS = 80
+_STOPPING_COLUMNS = ("state", "completed", "note", "applied", "manual", "result_id", "deadline")
 _UNREAD, _DISPLAY, _DENIED, _PLUS_ONE = "unread", "display", "denied", "_without_first"
 # The commonest first.
 _FIRST_CHOICES = ("result_at", "attempts", "error", "state", "completed", "note", "workflow", "owner", "amount")
@@ -46,8 +47,8 @@ def find_named_sources(columns: list[SampledColumn]) -> dict[str, Source]:
 
 def is_described(sheet: Sheet) -> bool:
     """Return whether `sheet` is in the ledger's own columns, or is an export that `--policy` maps."""
-    if sheet.policy.columns:
-        return sheet.policy_text is None
+    if sheet.policy.columns and "columns" not in sheet.document:
+        return True
     names = map(find_named_sources, sheet.samples)
     return all(each.keys() >= {"attempts", "max_attempts", "error", "applied"} and each.keys() & IDS for each in names)
 
@@ -85,6 +86,16 @@ class ColumnQuestions:
             if name == "workflow" or taken.isdisjoint(self._list_headers(source))
         }
         self.sources = defaults | self.saved
+        if any(name in _STOPPING_COLUMNS and name not in self.sources for name in self.missing):
+            self._propose_unread_as_notes()
+
+    def _propose_unread_as_notes(self) -> None:
+        """A column that stops sends has gone, perhaps renamed. Until the user says which it is, any may be a note."""
+        taken = {header for source in self.sources.values() for header in self._list_headers(source)}
+        headers = [h for h, column in self.columns.items() if h not in taken and 0 < column.fill_ratio < 1]
+        parts = self.sources.get("note", Source(())).parts + tuple(f"{header}?" for header in headers)
+        if parts:
+            self.sources["note"] = Source(parts)
 
     def ask_questions(self) -> bool:
         """Return whether the answers name a key."""
@@ -183,12 +194,14 @@ class ColumnQuestions:
         references = [source.parts for source in (proposal, saved) if source and len(source.parts) == 1]
         references += [(header,) for header in self.columns if "request_key" in rank_header(header)]
         joined = [workflow.parts + parts for parts in references if workflow.parts and parts != workflow.parts]
-        options = [*references[:1], *joined, *references, *([saved.parts] if saved and saved.parts else [])]
+        options = [*references[:1], *joined, *references]
         options += [(header,) for header in list(self.columns)[:_MAX_HEADERS] if redact_text(header) == header]
         choices = self.form.label_choices("", "") | {_encode_key(parts): " + ".join(parts) for parts in options}
         question = Question(KEY_QUESTION, "key", self.form.translate("setup.key"), choices)
         question.hint = self.form.translate("setup.hint.key")
-        question.saved = _encode_key(saved.parts) if saved and saved.parts else None
+        if saved and (parts := saved.parts or self.sources.get("run_id", saved).parts):
+            question.saved = _encode_key(parts)
+            choices.setdefault(question.saved, " + ".join(parts))
         if proposal and proposal.parts:
             question.proposal = _encode_key(proposal.parts)
             is_own_key = "request_key" in self.named and proposal == self.named["request_key"]
@@ -198,9 +211,8 @@ class ColumnQuestions:
         if not (answer := self.form.ask(question)):
             return False
         source = Source(tuple(json.loads(answer)))
-        examples = [self.columns[self._list_headers(Source((part,)))[0]].list_examples() for part in source.parts[-1:]]
-        question.examples = examples[0]
-        if source != self.sources.get("run_id") or "request_key" in self.sources:
+        question.examples = [text for h in self._list_headers(source)[-1:] for text in self.columns[h].list_examples()]
+        if answer != question.saved and (source != self.sources.get("run_id") or "request_key" in self.sources):
             self.sources["request_key"] = source
         return True
 

@@ -1,6 +1,5 @@
 """A question, and the collection of questions with the policy keys that their answers set."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,7 +40,7 @@ class Questionnaire:
 
     def __init__(self, sheet: Sheet, answers: Mapping[str, str], translate: Translator) -> None:
         self.sheet, self.answers, self.translate = sheet, answers, translate
-        self.document = tomllib.loads(sheet.policy_text or "")
+        self.document = sheet.document
         self.questions: list[Question] = []
         self.values: dict[str, Any] = {}  # for `update_policy_text`
 

@@ -22,7 +22,7 @@ _DEFAULT_LIMIT, _DEFAULT_WAIT_S = 3, 60
 
 def ask_settings(form: Questionnaire, sources: list[SourceTable], options: AuditOptions) -> None:
     """Ask for the limit and the first wait unless each row has its own, and for the time zone."""
-    policy, questions = form.sheet.policy, {}
+    policy, questions = form.sheet.policy, dict[str, tuple[str | None, str | None]]()  # saved answers and proposals
     limit = max([_DEFAULT_LIMIT, *map(_find_highest_count, sources)])
     for column, proposal in (("max_attempts", limit), ("base_wait_s", _DEFAULT_WAIT_S)):
         if column in policy.defaults or not all(_is_always_filled(source, column) for source in sources):

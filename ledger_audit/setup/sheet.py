@@ -1,10 +1,12 @@
 """Read a file whose headers no policy explains yet, and describe the values of its columns."""
 
 import re
+import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -85,6 +87,11 @@ class Sheet:
     policy_path: Path
     policy_text: str | None  # None: the file does not exist
     policy: Policy  # with the layers of `--policy`
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """The keys of the policy file, as written."""
+        return tomllib.loads(self.policy_text or "")
 
     @cached_property
     def samples(self) -> list[list[SampledColumn]]:

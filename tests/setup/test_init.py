@@ -139,6 +139,18 @@ def test_a_renamed_header_is_proposed_again(init_text):
     assert read_policy()["columns"]["attempts"] == {"from": "Retries", "add": 1, "blank": 0}
 
 
+def test_a_completion_column_that_is_renamed_beyond_recognition_releases_nothing(init_text):
+    rows = "A-1,1,429,Open,v\nA-2,1,429,Open,\n"
+    assert init_text("Order no,Tries,Error,Status,Resolved\n" + rows) == ["done", "retry"]
+    assert init_text("Order no,Tries,Error,Status,Zebra\n" + rows)[0] not in SENDS
+
+
+def test_a_key_that_is_declared_absent_stays_so(init_text):
+    Path("log.policy.toml").write_text("[columns]\nrequest_key = []\n")
+    assert init_text("run_id,Order no,Tries,Error\nR-1,A-1,1,429\n") == ["retry"]
+    assert read_policy()["columns"]["request_key"] == []
+
+
 def test_the_limit_is_the_highest_count(init_text):
     init_text("Order no,Retries,Error\nA-1,6,429\n")
     assert read_policy()["max_attempts"] == 7
