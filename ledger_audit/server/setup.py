@@ -84,7 +84,7 @@ def _select_file() -> tuple[list[Path], int]:
 
 def _create_plan() -> tuple[Sheet, SetupPlan]:
     workspace, (paths, index) = get_workspace(), _select_file()
-    options = workspace.get_options(with_receipts=False)
+    options = workspace.options
     sheet = read_sheet(paths[index], options)
     if "preset" in request.form and "back" not in request.form:
         preset = PRESETS.get(request.form["preset"]) or abort(400)
