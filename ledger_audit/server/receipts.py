@@ -75,7 +75,7 @@ def _parse_options(with_texts: bool = True) -> AuditOptions:
         if not all(len(answer) == 2 and all(isinstance(text, str) for text in answer) for answer in answers):
             abort(400)
         options |= _merge_statuses(workspace.get_listing().result.policy.receipts, answers)
-    return replace(workspace.get_options(), **options)
+    return replace(workspace.options, **options)
 
 
 def _merge_statuses(saved: ReceiptPolicy, answers: list[list[str]]) -> dict[str, list[str]]:
