@@ -35,6 +35,10 @@ def find_ledger_rows(table: RawTable, layout: Layout, policy: Policy) -> Ints:
     if "attempts" in layout:
         attempts = table.columns[layout["attempts"][0][0]]
         is_row = attempts.expand_values(match_pattern(attempts.values, r"\d"))
+    if not is_row.all():
+        # Only a request has an ID. In a sheet with few counts, this spares most rows the checks below.
+        keys, rows = table.columns[max(_get_key_indices(layout))], np.flatnonzero(~is_row)
+        is_row[rows] = match_pattern(keys.take_rows(rows), r"^[\w./-]*\d{3}[\w./-]*$")
     if len(candidates := np.flatnonzero(~is_row)):
         indices = get_column_indices(layout, layout.keys() - ANNOTATION_NAMES)
         cells = [column.select_rows(candidates) for column in table.columns]

@@ -46,9 +46,18 @@ class SetupPlan:
         return self.edit.new_text != (self.edit.old_text or "")
 
 
-def plan_setup(sheet: Sheet, options: AuditOptions, answers: Mapping[str, str], translate: Translator) -> SetupPlan:
-    """Return the questions about `sheet`, resolved with `answers` by question ID, and the edit that saves them."""
-    form, result, error = Questionnaire(sheet, answers, translate), None, None
+def plan_setup(
+    sheet: Sheet,
+    options: AuditOptions,
+    answers: Mapping[str, str],
+    translate: Translator,
+    result: AuditResult | None = None,
+) -> SetupPlan:
+    """Return the questions about `sheet`, resolved with `answers` by question ID, and the edit that saves them.
+
+    `result` replaces the audit under the edited policy, from which the questions about errors and journals come.
+    """
+    form, error = Questionnaire(sheet, answers, translate), None
     columns = ColumnQuestions(form)
     try:
         if not columns.ask_questions():
@@ -58,7 +67,7 @@ def plan_setup(sheet: Sheet, options: AuditOptions, answers: Mapping[str, str], 
         apply_error_answers(form)
         ask_settings(form, sources, options)
         apply_journal_answer(form)
-        result = _evaluate_policy(form, options)
+        result = result or _evaluate_policy(form, options)
     except LedgerError as caught:
         error = caught
     ask_errors(form, result, _flag_own_rows(sheet, result) if result else False)
@@ -91,7 +100,7 @@ def plan_initial_setup(sheet: Sheet, options: AuditOptions, translate: Translato
         counts = _read_source_column(plan.result, "attempts", 0)
         if (is_send & counts.expand_values(match_nulls(counts.values))).any():
             cautious[BLANK_QUESTION] = "unknown"
-    return plan_setup(sheet, options, answers | cautious, translate) if cautious else plan
+    return plan_setup(sheet, options, answers | cautious, translate, plan.result) if cautious else plan
 
 
 def _plan_journal_answer(form: Questionnaire, options: AuditOptions) -> SetupPlan:

@@ -14,7 +14,8 @@ from ..config.options import AuditOptions
 from ..config.policy import Policy, load_policy
 from ..errors import LedgerError, add_error_context
 from ..i18n.translator import get_system_language
-from ..model.columns import IDS
+from ..model.aliases import normalize_token
+from ..model.columns import COLUMNS, IDS, NAMES
 from ..pipeline.policies import PolicyResolver
 from ..pipeline.sidecars import POLICY_SUFFIX, get_sidecar_path
 from ..sources.reader import read_sources
@@ -125,7 +126,10 @@ def read_sheet(path: Path, options: AuditOptions) -> Sheet:
 
 def _sample_columns(table: RawTable) -> list[SampledColumn]:
     if not table.columns:
-        return [SampledColumn(collapse_whitespace(h), create_null_column(0), []) for h in table.headers if h.strip()]
+        return [
+            SampledColumn(collapse_whitespace(header), create_null_column(0), [])
+            for header in filter(_is_own_header, table.headers)
+        ]
     rows = np.flatnonzero(np.sum([column.is_filled() for column in table.columns], axis=0, dtype=np.int16) >= 2)
     rows = np.union1d(rows[:_SAMPLE_ROWS], rows[-_SAMPLE_ROWS:])
     return [
@@ -133,5 +137,11 @@ def _sample_columns(table: RawTable) -> list[SampledColumn]:
             collapse_whitespace(header), column, [cell.strip() for cell in column.take_rows(rows).to_pylist()]
         )
         for header, column in zip(table.headers, table.columns, strict=True)
-        if header.strip()
+        if _is_own_header(header)
     ]
+
+
+def _is_own_header(header: str) -> bool:
+    """Return False for an empty header, and for a column that a reader or a report added."""
+    token = normalize_token(header)
+    return bool(token) and (token not in NAMES or NAMES[token] in COLUMNS)

@@ -151,6 +151,10 @@ def test_a_key_that_is_declared_absent_stays_so(init_text):
     assert read_policy()["columns"]["request_key"] == []
 
 
+def test_a_row_with_surplus_cells_stays_invalid(init_text):
+    assert init_text("Order no,Tries,Error\nA-1,1,429\nA-2,1,429,paid\n") == ["retry", "invalid"]
+
+
 def test_the_limit_is_the_highest_count(init_text):
     init_text("Order no,Retries,Error\nA-1,6,429\n")
     assert read_policy()["max_attempts"] == 7
