@@ -85,7 +85,7 @@ class ReceiptExport:
     settings: ReceiptPolicy
     columns: dict[str, list[str]]  # key, status, time, amount, id -> the headers that were used
     texts: dict[str, StringColumn]  # by the same roles; null where the export has no such column
-    unused_columns: dict[str, StringColumn]  # by header
+    unused_columns: list[tuple[str, StringColumn]]  # with their headers, which may repeat
     row_numbers: Ints
     statuses: list[Status]  # one per value of `texts["status"]`
     status: Ints

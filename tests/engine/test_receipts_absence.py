@@ -346,6 +346,12 @@ def test_key_inside_a_longer_text_or_cut_short(key, entry, expected):
     assert get_result(reconcile(rows, make_export(entry, make_entry("WEB-123456789012345"))), key) == expected
 
 
+def test_key_in_the_status_or_under_a_repeated_header_is_not_absent():
+    assert get_result(reconcile(entries=make_export(make_entry("WEB-3", status="paid for OD-2")))) == "resembling_entry"
+    content = to_csv(*make_export(make_entry("WEB-3", memo="OD-2", other=""))).replace("other", "memo")
+    assert get_result(reconcile(entries=content, receipts_count=4)) == "resembling_entry"
+
+
 def test_due_request_that_the_export_does_not_reach_is_listed():
     rows = [make_control(), make_lost_reply(error="429"), make_lost_reply("OD-3", "08:45:00", error="429")]
     assert reconcile(rows)["receipts"]["not_checked"] == ["OD-3"]

@@ -5,6 +5,7 @@ from ledgers import drop_columns, make_time
 from receipts import get_receipt_rules, get_result, make_control, make_entry, make_export, make_lost_reply, reconcile
 
 REVERSED = {"receipts_reversed": ["망취소"]}
+REVERSAL_CELLS = {"amount_refunded": 500, "refunded": "true", "취소일시": make_time("07:01:00")}
 CHARGE, SECOND_CHARGE = make_entry(amount=500), make_entry(clock="07:00:08", amount=500)
 
 
@@ -45,6 +46,7 @@ def test_failure_of_another_operation_proves_nothing(operation, expected):
         ({"amount": -500}, {"amount": 500}),
         ({"출금액": 500, "입금액": 0}, {"출금액": 0, "입금액": 500}),
         ({"Debit": -500, "Credit": ""}, {"Debit": "", "Credit": 500}),
+        ({"Debit/Credit": "DR"}, {"Debit/Credit": "CR"}),
         ({"거래구분": "출금"}, {"거래구분": "입금"}),
     ],
 )
@@ -76,13 +78,26 @@ def test_wildcard_covers_the_direction_of_the_controls(outgoing, incoming):
         ([CHARGE, SECOND_CHARGE, make_reversal(200)], REVERSED, "done", [(2, 300)]),
         ([CHARGE, SECOND_CHARGE, SECOND_CHARGE, make_reversal()], REVERSED, "done", [(2, 500)]),
         ([CHARGE, SECOND_CHARGE | {"amount_refunded": 500}], {}, "done", []),
-        ([CHARGE | {"amount_refunded": 500}], {}, "unnamed_status", []),
+        *(([CHARGE | {header: value}], {}, "unnamed_status", []) for header, value in REVERSAL_CELLS.items()),
+        ([CHARGE | {"취소여부": "N", "취소금액": "0", "refunded": "false"}], {}, "done", []),
+        ([CHARGE, make_reversal(status="paid") | {"취소여부": "Y"}], {}, "possible_reversal", []),
+        ([CHARGE, make_reversal() | {"취소금액": 500}], REVERSED, "reversed", []),
+        ([CHARGE, make_reversal() | {"order_id": "OD-2-C"}], {}, "possible_reversal", []),
+        ([CHARGE, make_reversal(status="paid") | {"order_id": "Refund of OD-2"}], {}, "possible_reversal", []),
         ([CHARGE, make_reversal() | {"amount_refunded": 500}], REVERSED, "done", []),
     ],
 )
 def test_reversals_are_netted(entries, options, expected, duplicates):
     document = reconcile(entries=make_export(*entries, amount=1), **options)
     assert (get_result(document), list_duplicates(document)) == (expected, duplicates)
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"), [("paid", "reversed"), ("pending", "possible_reversal"), ("failed", "done")]
+)
+def test_operation_names_its_completed_entries_as_reversals(status, expected):
+    entries = make_export(CHARGE | {"type": "sale"}, make_reversal(status=status) | {"type": "망취소"}, type="sale")
+    assert get_result(reconcile(entries=entries, receipts_applied=["sale|paid"], **REVERSED)) == expected
 
 
 def test_duplicate_with_an_unnamed_reversal_is_not_to_be_reversed_yet():

@@ -186,8 +186,9 @@ def test_amounts_in_minor_units(count, last_amount, expected):
         (to_csv(*reversed(ROWS)), {}, "cannot confirm itself"),
         (TEXT, {"receipts_count": "many"}, "--receipts-count is “many”"),
         (TEXT, {"receipts_delay": "soon"}, "--receipts-delay"),
+        ("{}", {}, "no entries"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_input_that_is_not_an_export_is_rejected(content, options, expected):
     with pytest.raises(LedgerError, match=expected):

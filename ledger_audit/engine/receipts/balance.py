@@ -12,7 +12,6 @@ from ...tables.arrays import Floats, Ints
 from ...tables.receipts import Receipt, StoredRequest
 
 AMOUNT_TOLERANCE = 1e-6
-_NOT_REVERSALS = ("similar_key", "damaged_entry", "not_final")
 
 
 class Remainder(NamedTuple):
@@ -79,7 +78,7 @@ class Balance:
         return [
             receipt
             for receipt in self._list_later(applications)
-            if receipt.meaning == "unresolved" and receipt.reason not in _NOT_REVERSALS
+            if receipt.meaning == "unresolved" and receipt.reason != "not_final"
             if receipt.has_reversal_word or -receipt.direction in directions
         ]
 

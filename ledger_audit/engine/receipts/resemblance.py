@@ -58,7 +58,8 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
     unmatched, key_tokens = np.flatnonzero(is_candidate), _split_tokens(keys)
     is_short = match_pattern(keys, _SHORT_NUMBER)
     distinctive_tokens = _split_tokens(pc.if_else(is_short, "", keys)) if is_short.any() else key_tokens
-    for column in export.unused_columns.values():
+    other_columns = [export.texts["status"], *(column for _, column in export.unused_columns)]
+    for column in other_columns:
         has_key = listed[column.expand_values(to_numpy(pc.is_in(column.values, keys)))[listed]]
         assign_entries(find_text_indices(keys, column.take_rows(has_key)), has_key)
         assign_entries(_find_containing(distinctive_tokens, _split_tokens(column.take_rows(unmatched))), unmatched)
@@ -74,7 +75,7 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
 
     long_keys = np.flatnonzero((to_numpy(pc.utf8_length(keys)) >= _MIN_SEARCHED_LENGTH) & (entries < 0))
     needles = compact_keys.take(long_keys)
-    columns = [(export.texts["key"], unmatched), *((column, listed) for column in export.unused_columns.values())]
+    columns = [(export.texts["key"], unmatched), *((column, listed) for column in other_columns)]
     for column, candidates in columns:
         rows = _select_distinct_rows(column, candidates)
         cells = column.take_rows(rows)

@@ -36,7 +36,7 @@ _HEADERS = {
     """,
     "operation": """
         거래구분 거래유형 거래종류 승인구분 입출금구분 입출구분 구분 유형 transaction_type record_type event_type
-        reporting_category type kind operation
+        reporting_category type kind operation direction debit/credit credit/debit dr/cr cr/dr credit_debit_indicator
     """,
     "time": """
         거래일시 결제일시 승인일시 처리일시 환불일시 발송일시 전송일시 이체일시 등록일시 생성일시 요청일시 일시
@@ -55,7 +55,7 @@ _HEADERS = {
     """,
     "debit": "출금액 출금금액 출금 찾으신금액 지급금액 debit debit_amount gross_debit withdrawal withdrawals paid_out",
     "credit": "입금액 입금금액 입금 맡기신금액 credit credit_amount gross_credit deposit deposits paid_in",
-    "refunded": "amount_refunded refunded_amount amount.cancelled cancel_amount 취소금액 환불금액",
+    "refunded": "amount_refunded refunded_amount amount.cancelled",
     "id": """
         거래번호 거래ID 거래고유번호 승인번호 결제번호 결제키 환불번호 메시지ID transaction_id txn_id tid
         transaction_key psp_reference

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, tzinfo
 from functools import reduce
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ from .columns import (
     list_key_candidates,
 )
 from .keys import LedgerKeys, find_embedded_keys, find_key_indices, link_keys
-from .statuses import REVERSAL_WORD, StatusParts, classify_statuses, find_provisional_failures
+from .statuses import REVERSAL_WORD, StatusParts, classify_statuses, find_provisional_failures, flag_reversal_cells
 from .times import is_zone_header, parse_entry_times
 from .totals import MAX_CAPTION_CELLS, MAX_CAPTION_ROWS, check_own_total, count_entries, is_caption, read_lines
 
@@ -144,6 +144,8 @@ def list_ledger_keys(ledger: Ledger, policy: Policy) -> LedgerKeys:
 
 def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -> tuple[ReceiptExport, int]:
     """Return the typed entries of `table`, and how many of them are distinct."""
+    if not table.columns:
+        raise LedgerError("receipts_empty")
     ledger_keys = context.ledger_keys
     indices = detect_columns(table, settings, ledger_keys.texts)
     _check_rows_above(table, indices["key"], ledger_keys)
@@ -160,7 +162,9 @@ def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -
         rows = rows[~np.isin(rows, caption_rows[~is_linked])]
     texts = {role: text.select_rows(rows) for role, text in texts.items()}
     earliest, latest = earliest[rows], np.where(is_filled(earliest), latest, np.nan)[rows]
-    unused_columns = {table.headers[i]: table.columns[i].select_rows(rows) for i in list_key_candidates(table, indices)}
+    unused_columns = [
+        (table.headers[i], table.columns[i].select_rows(rows)) for i in list_key_candidates(table, indices)
+    ]
 
     keys = texts["key"].take_rows()
     key_index, described = find_key_indices(keys, ledger_keys)
@@ -169,6 +173,7 @@ def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -
     has_reversal_text[described] = match_pattern(keys.take(described), f"(?i){REVERSAL_WORD}")
     # A word that every linked entry has describes the ledger's own work.
     has_reversal_text &= not has_reversal_text[key_index >= 0].all()
+    has_reversal_text |= flag_reversal_cells(table, [*chain(*indices.values())])[rows]
     parts = StatusParts(
         operation=_extract_text(table, "status", indices["status"][:-1]).select_rows(rows),
         status=texts["status"] if len(indices["status"]) < 2 else _extract_last_text(table, indices["status"], rows),
@@ -182,7 +187,8 @@ def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -
     status = texts["status"].expand_values(np.array([one.meaning for one in statuses], np.int8))
     status[find_provisional_failures(status, unused_columns)] = EntryStatus.NOT_FINAL
 
-    links, is_damaged = link_keys(keys, key_index, status == EntryStatus.APPLIED, ledger_keys)
+    is_reversal = texts["status"].expand_values(np.array([one.has_reversal_word for one in statuses], bool))
+    links, is_damaged = link_keys(keys, key_index, status == EntryStatus.APPLIED, is_reversal, ledger_keys)
     lacks_key = is_empty(keys) | match_placeholder_keys(keys)
     is_other_operation = texts["status"].expand_values(np.array([one.is_other_operation for one in statuses], bool))
     export = ReceiptExport(

@@ -59,18 +59,24 @@ def find_key_indices(keys: Strings, ledger_keys: LedgerKeys) -> tuple[Ints, Ints
     return key_index, described[indices[is_only]]
 
 
-def link_keys(keys: Strings, key_index: Ints, is_applied: Mask, ledger_keys: LedgerKeys) -> tuple[Links, Mask]:
+def link_keys(
+    keys: Strings, key_index: Ints, is_applied: Mask, is_reversal: Mask, ledger_keys: LedgerKeys
+) -> tuple[Links, Mask]:
     """Return the links between the entries' `keys` and the ledger, and which of `keys` are damaged."""
     is_exact = key_index >= 0
     has_receipt = np.zeros(len(ledger_keys.rows), bool)
     has_receipt[key_index[is_exact & is_applied]] = True
-    other_keys, entries = np.flatnonzero(~has_receipt), np.flatnonzero(~is_exact | ledger_keys.may_resemble_each_other)
+    searches = [(np.flatnonzero(~is_exact | ledger_keys.may_resemble_each_other), ~has_receipt)]
+    # A reversal often has its charge's key with an affix.
+    searches.append((np.flatnonzero(~is_exact & is_reversal), has_receipt))
 
     links = [(np.flatnonzero(is_exact), key_index[is_exact])]
     max_length = pc.max(pc.utf8_length(keys)).as_py() or 0
-    for left, right in _join_similar_keys(keys.take(entries), ledger_keys.texts.take(other_keys), max_length):
-        is_other = key_index[entries[left]] != other_keys[right]
-        links.append((entries[left[is_other]], other_keys[right[is_other]]))
+    for entries, is_searched in searches:
+        other_keys = np.flatnonzero(is_searched & bool(len(entries)))
+        for left, right in _join_similar_keys(keys.take(entries), ledger_keys.texts.take(other_keys), max_length):
+            is_other = key_index[entries[left]] != other_keys[right]
+            links.append((entries[left[is_other]], other_keys[right[is_other]]))
     entry, linked_key = map(np.concatenate, zip(*links, strict=True))
     is_damaged = _find_damaged_keys(keys, np.flatnonzero(~is_exact), ledger_keys.texts)
     return Links(entry, ledger_keys.rows[linked_key], np.arange(len(entry)) < len(links[0][0])), is_damaged

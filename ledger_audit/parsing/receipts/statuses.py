@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from ...config.receipts import ReceiptPolicy
 from ...errors import LedgerError
 from ...model.aliases import normalize_token
 from ...tables.arrays import Ints, Mask
+from ...tables.raw_table import RawTable
 from ...tables.receipts import EntryStatus, Status
 from ...tables.strings import StringColumn, match_pattern, to_string_array
 
@@ -30,7 +31,10 @@ _NOT_FINAL_TEXT = (
     r"|이미( |결제|처리|승인|완료|발송)|(^|\PL)기 ?(승인|결제|처리)"
 )
 _RETRY_HEADER = re.compile("willretry|next(retry|attempt|paymentattempt)|retry(at|scheduled)|재시도예정")
-_FALSE = r"(?i)^\s*(|0|false|no?|null|none|-|아니[오요]|없음)\s*$"
+_REVERSAL_HEADER = re.compile(
+    "(is)?(refunded|cancell?ed|voided|reversed)(at)?|(refund|cancel)(status|amount|date)|(취소|환불)(여부|일시|일자?|금액)"
+)
+_FALSE = r"(?i)^\s*([-0.,:₩$원 ]*|false|no?|x|null|none|n/a|아니[오요]|없음|정상|미취소|해당 ?없음)\s*$"
 
 
 class StatusParts(NamedTuple):
@@ -42,7 +46,7 @@ class StatusParts(NamedTuple):
     direction: Ints
     direction_names: Sequence[str]  # of the negative and the positive direction
     is_refunded: Mask  # its refunded amount is its whole amount
-    has_reversal_text: Mask  # the description around its key has a word for a reversal
+    has_reversal_text: Mask  # its description, or a column such as `cancelled_at`, mentions a reversal
 
 
 class _Combination(NamedTuple):
@@ -89,7 +93,8 @@ def classify_statuses(parts: StatusParts, settings: ReceiptPolicy) -> tuple[Stri
                 meaning=meaning,
                 direction=one.direction * has_effect,
                 variant=variant,
-                has_reversal_word=has_effect and bool(_find_reversal_words(one) - applied_words),
+                has_reversal_word=meaning == EntryStatus.REVERSED
+                or (has_effect and bool(_find_reversal_words(one) - applied_words)),
                 is_self_reversed=one.is_refunded and meaning != EntryStatus.APPLIED,
                 is_unfinished=meaning != EntryStatus.APPLIED and not is_other and bool(_UNFINISHED.fullmatch(token)),
                 is_other_operation=is_other and meaning == EntryStatus.UNNAMED,
@@ -98,16 +103,25 @@ def classify_statuses(parts: StatusParts, settings: ReceiptPolicy) -> tuple[Stri
     return StringColumn(to_string_array([status.text for status in statuses]), codes), statuses
 
 
-def find_provisional_failures(status: Ints, columns: Mapping[str, StringColumn]) -> Ints:
+def find_provisional_failures(status: Ints, columns: Iterable[tuple[str, StringColumn]]) -> Ints:
     """Return the failed entries that have a cell in `columns` which announces a retry or reports a duplicate."""
     failed = np.flatnonzero(status == EntryStatus.FAILED)
     is_provisional = np.zeros(len(failed), bool)
-    for header, column in columns.items():
+    for header, column in columns:
         cells = StringColumn.encode_array(pc.replace_substring(column.take_rows(failed), "_", " "))
         is_provisional |= cells.expand_values(match_pattern(cells.values, _NOT_FINAL_TEXT))
         if _RETRY_HEADER.search(normalize_token(header)):
             is_provisional |= ~cells.expand_values(match_pattern(cells.values, _FALSE))
     return failed[is_provisional]
+
+
+def flag_reversal_cells(table: RawTable, used_indices: Collection[int]) -> Mask:
+    """Return the rows of `table` that have a value in a column such as `refunded` or 취소일시."""
+    is_flagged = np.zeros(table.height, bool)
+    for index, (header, column) in enumerate(zip(table.headers, table.columns, strict=True)):
+        if index not in used_indices and _REVERSAL_HEADER.fullmatch(normalize_token(header[:200])):
+            is_flagged |= column.expand_values(~match_pattern(column.values, _FALSE))
+    return is_flagged
 
 
 def _list_combinations(parts: StatusParts) -> tuple[Ints, list[_Combination]]:
@@ -166,6 +180,9 @@ def _match_names(
             meaning = names[operation + status]
         elif operation and names.get(operation) == EntryStatus.UNRELATED:
             meaning = EntryStatus.UNRELATED
+        elif operation and names.get(operation) == EntryStatus.REVERSED:
+            is_final = not (re.search(_FAILURE_WORD, status) or _UNFINISHED.fullmatch(status))
+            meaning = EntryStatus.REVERSED if is_final else EntryStatus.UNNAMED
         elif status in names:
             meaning = names[status] if len(operations_by_status[status]) == 1 else EntryStatus.AMBIGUOUS
         elif (

@@ -44,7 +44,8 @@ def count_entries(export: ReceiptExport) -> int:
     if not export.columns["id"] or np.array_equal(first := find_first_equal(ids), np.arange(len(ids))):
         return len(export)
     rows = np.flatnonzero((np.bincount(first)[first] > 1) & ~is_empty(ids))
-    cells = (column.take_rows(rows) for column in (*export.texts.values(), *export.unused_columns.values()))
+    columns = [*export.texts.values(), *(column for _, column in export.unused_columns)]
+    cells = (column.take_rows(rows) for column in columns)
     return len(export) - len(rows) + len(join_strings(*cells, separator="\0").unique())
 
 
