@@ -14,12 +14,44 @@ settings.load_profile("seeded")
 
 SLOW_FIXTURES = {"browser", "postgres_server"}
 SLOW_PARAMETERS = ("postgres", "postgresql")  # with these, a fixture requests the server at run time
+# Patterns of test IDs below tests/. An audit takes about 40 ms, and the quick tier has 100 s of CPU time.
 SLOW_TEST_IDS = (
-    "simulation/*",
+    # Other processes
     "test_docs.py::*",
     "*/test_faults.py::*",
-    "journal/test_samples.py::*",
+    "cli/test_console.py::*",
+    "cli/test_monitoring.py::test_the_documented_*",
     "cli/test_run.py::*",
+    "engine/test_schema.py::test_the_environment_*",
+    "journal/test_samples.py::*",
+    "storage/test_safe_output.py::*",
+    # Generated input
+    "simulation/*",
+    "engine/test_copies.py::*",
+    "evidence/test_one_answer.py::*",
+    "reporters/test_round_trip.py::*",
+    "sources/test_many_sources.py::*",
+    "sources/test_text_files.py::test_a*",
+    "triage/*::*stay_small*",
+    # Long tables, and tables that are repeated for each kind of file
+    "engine/test_actions.py::test_the_actions_move_*",
+    "engine/test_baseline.py::test_the_earlier_file_*",
+    "engine/test_proof.py::*in_any_row_order*",
+    "engine/test_receipts_*",
+    "engine/test_target_exports.py::*",
+    "evidence/test_recording.py::*",
+    "evidence/test_tracking.py::*",
+    "evidence/test_upgrade.py::*",
+    "journal/test_other_commands.py::*",
+    "parsing/test_error_classes.py::test_words*",
+    "parsing/test_hidden_evidence.py::*",
+    "recording/test_files.py::*",
+    "recording/test_forms.py::*csv*",
+    "recording/test_forms.py::*xlsx*",
+    "recording/test_replay.py::*",
+    "reporters/test_record_commands.py::*",
+    "reporters/test_workbook.py::*",
+    "setup/*",
 )
 
 
