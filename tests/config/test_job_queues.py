@@ -301,3 +301,13 @@ def test_a_file_without_end_times_settles_from_the_scheduled_retry(cli, preset):
     assert not record_not_applied(cli, path, "2", preset, "2026-08-31T23:00:30Z")
     assert not record_not_applied(cli, path, "1", preset, "2026-08-31T23:05:00Z")
     assert record_not_applied(cli, path, "1", preset, "2026-08-31T23:06:01Z")
+
+
+@pytest.mark.parametrize(
+    ("date_done", "ledger_zone"), [("2026-08-31 19:00:00", "America/New_York"), ("2026-08-31 23:00:00", "Asia/Seoul")]
+)
+def test_a_celery_time_without_an_offset_settles_from_its_later_reading(cli, date_done, ledger_zone):
+    path = save_file(f"task_id,status,retries,date_done,last_error\nt,FAILURE,0,{date_done},TimeoutError\n")
+    options = ["--timezone", ledger_zone]
+    assert not record_not_applied(cli, path, "t", "celery-results", "2026-08-31T23:00:03Z", *options)
+    assert record_not_applied(cli, path, "t", "celery-results", "2026-08-31T23:01:01Z", *options)
