@@ -175,6 +175,7 @@ def test_absence_of_a_receipt_after_the_last_airflow_try_began_proves_nothing():
     receipts = [{"key": key, "time": f"2026-08-31T{hour}:00:05Z"} for key, hour in [("x", 21), ("d|ok|r", 22)]]
     receipts.append({"key": "y", "time": "2026-08-31T23:50:00Z"})
     options = {"receipts": receipts, "receipts_applied": "*", "receipts_until": "2026-09-01T00:00:00Z"}
+    options |= {"receipts_count": 3, "receipts_delay": "1m"}
     assert get_decisions(audit(save_file(header + rows), policy="airflow", **options))["d|t|r"] == "reconcile 3"
     first_try = save_file(header + rows.replace("r,3,3", "r,1,3"))
     assert get_decisions(audit(first_try, policy="airflow", **options))["d|t|r"] == "manual_stop 1"

@@ -58,7 +58,7 @@ def test_a_key_stays_one_argument(cli, key):
 
 
 def test_what_receipts_prove_is_recorded_before_any_other_command(cli):
-    options = {"receipts": SAMPLES / "outage-gateway.csv", "receipts_applied": "paid"}
+    options = {"receipts": SAMPLES / "outage-gateway.csv", "receipts_applied": "paid", "receipts_count": 37}
     checked = audit(shutil.copy(SAMPLES / "outage.csv", "."), receipts_until=make_time("08:30"), **options)
     is_due = checked.result.decisions.is_due & (checked.result.history.outcome > 0)
     requests = np.array([*checked.result.find_requests(["OD-2020"]), is_due.argmax()])
