@@ -215,7 +215,7 @@ class Claim:
             "base_wait_s": f"{policy.backoff.base_s:.15g}",
         }
 
-    def _create_start_row(self) -> Row:
+    def _create_start_row(self) -> dict[str, Any]:
         request = self.request
         previous = self._get_ordered_rows()[-1] if self.rows else self._create_unsent_row()
         cells = {
@@ -229,10 +229,12 @@ class Claim:
         }
         return _extend_attempt(previous, cells)
 
-    def _create_result_row(self, start_row: Row, cells: Row) -> Row:
+    def _create_result_row(self, start_row: Row, cells: Row) -> dict[str, Any]:
         # A clock that was set back must not date a result before its start.
         result_at = max(format_time(self.get_time()), str(start_row["first_sent_at"]))
-        return _extend_attempt(start_row, {**cells, "result_at": result_at})
+        row = _extend_attempt(start_row, cells)
+        row["result_at"] = result_at
+        return row
 
     def _get_ordered_rows(self) -> Sequence[Row]:
         """Return the rows by run and attempt, so that the last one is on the request's current attempt."""
@@ -244,20 +246,19 @@ class Claim:
         self._related_rows = rows = session.read_related_rows(key, self.request.normalized_key)
         self.rows = [row for row in remove_retracted(rows) if row["request_key"] == key] if rows else []
 
-    def _append_row(self, row: Row) -> Steps[None]:
+    def _append_row(self, row: dict[str, Any]) -> Steps[None]:
         assert self.lock
-        row = {
-            **row,
-            "normalized_key": self.request.normalized_key,
-            "sequence": [stored["request_key"] for stored in self._related_rows].count(self.request.key),
-            "policy_hash": self.context.store_policy(self.workflow),
-        }
+        row["normalized_key"] = self.request.normalized_key
+        row["sequence"] = [stored["request_key"] for stored in self._related_rows].count(self.request.key)
+        row["policy_hash"] = self.context.store_policy(self.workflow)
         if error := (yield Append(self.lock.session, row)):
             raise error
         self._related_rows.append(row)
         self.rows.append(row)
 
 
-def _extend_attempt(row: Row, cells: Row) -> Row:
+def _extend_attempt(row: Row, cells: Row) -> dict[str, Any]:
     """Return a new row with `cells` for the attempt that `row` belongs to."""
-    return {**{column: row.get(column) for column in _ATTEMPT_COLUMNS}, **cells}
+    extension = {column: row.get(column) for column in _ATTEMPT_COLUMNS}
+    extension.update(cells)
+    return extension

@@ -50,7 +50,7 @@ def run_request(claim: Claim, *, is_single_attempt: bool = False) -> Steps[Statu
         if wait_s is not None:
             step, last_error = "verify" if status.needs_verification else status.verdict, claim.get_last_value("error")
             wait_s = max(wait_s, 0)
-            _log_event(claim, "wait", f"{step} in {wait_s:.1f} s", step=step, wait_s=wait_s, last_error=last_error)
+            _log_event(claim, "wait", "{step} in {wait_s:.1f} s", step=step, wait_s=wait_s, last_error=last_error)
         yield Wait(wait_s or 0)
 
 
@@ -67,7 +67,7 @@ def _send_attempt(claim: Claim) -> Steps[bool]:
     assert claim.lock
     number, process_id = int(claim.rows[-1]["attempts"]), os.getpid()
     attempt = Attempt(claim.request.key, number, claim.request.timeout_s, claim.lock.descriptor)
-    _log_event(claim, "start", f"attempt {number} started", attempt=number)
+    _log_event(claim, "start", "attempt {attempt} started", attempt=number)
     reply: Reply = yield Send(attempt)
     result, error = reply
     if os.getpid() != process_id:  # only the process that started an attempt ends it
@@ -84,7 +84,7 @@ def _send_attempt(claim: Claim) -> Steps[bool]:
     claim.cause = error
     yield from claim.append_result(cells)
     applied = cells["applied"]
-    message = f"attempt {number} ended, applied={applied}"
+    message = "attempt {attempt} ended, applied={applied}"
     _log_event(claim, "result", message, attempt=number, applied=applied, last_error=cells.get("error"))
     if error and not isinstance(error, Exception):
         raise error
@@ -108,7 +108,7 @@ def _verify_outcome(claim: Claim, checked_at: float) -> Steps[bool]:
         logger.warning("%s: verify gave %s; expected 'yes', 'no' or 'partial'", claim.request.key, text, extra=fields)
         return False
     yield from claim.append_verification(cells, checked_at)
-    _log_event(claim, "verification", f"verified, applied={cells['applied']}", applied=cells["applied"])
+    _log_event(claim, "verification", "verified, applied={applied}", applied=cells["applied"])
     return True
 
 
@@ -132,13 +132,11 @@ def _format_id(result_id: object) -> str | None:
 def _log_stop(claim: Claim, status: Status) -> Status:
     if status.verdict != "done":
         verdict, reason_code = status.verdict, status.reason_code
-        _log_event(claim, "stop", f"stopped, {verdict} ({reason_code})", verdict=verdict, reason_code=reason_code)
+        _log_event(claim, "stop", "stopped, {verdict} ({reason_code})", verdict=verdict, reason_code=reason_code)
     return status
 
 
 def _log_event(claim: Claim, event: str, message: str, **fields: object) -> None:
     if logger.isEnabledFor(logging.INFO):
-        key = claim.request.key
-        logger.info(
-            "%s: %s", key, message, extra={"event": event, "request_key": key, "workflow": claim.workflow, **fields}
-        )
+        fields |= {"event": event, "request_key": claim.request.key, "workflow": claim.workflow}
+        logger.info("%s: %s", claim.request.key, message.format_map(fields), extra=fields)

@@ -201,6 +201,9 @@ def _create_file(path: Path, mode: int, use_wal: bool) -> None:
             temporary_path.chmod(mode)
         with Database(temporary_path) as database:
             database.name = str(path)
+            if use_wal:  # a commit writes whole pages, and a worker's commit adds one small row to each of three
+                with database.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA page_size = 1024").close()
             _create_schema(database)
             with database.connect() as connection:
                 connection.exec_driver_sql(f"PRAGMA journal_mode = {'WAL' if use_wal else 'DELETE'}").close()

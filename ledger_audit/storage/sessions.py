@@ -18,11 +18,12 @@ from sqlalchemy import Connection
 from ..errors import LedgerError
 from .database import Database
 from .key_aliases import list_search_aliases, list_stored_aliases, split_key_list
-from .lock_files import try_lock_file, unlock_file
+from .lock_files import LockFiles
 from .schema import KEY_ALIASES, ROWS, VALUES
 
 # A value by column name of `ROWS`, or of `VALUES`. A null cell is None or absent.
 type Row = Mapping[str, Any]
+type Insert = tuple[str, tuple[object, ...]]  # a statement and its parameters
 
 _SERVER_TIME = "extract(epoch FROM clock_timestamp())::float8"
 _CLOCK_SYNC_INTERVAL_S = 1
@@ -58,11 +59,17 @@ class Session:
         self.descriptors: dict[bytes, int] = {}  # by held lock: the descriptor that keeps it in a child process
         self._connection, driver_error = database.create_driver_connection()
         self._errors = (driver_error, OSError)
-        self.close = weakref.finalize(self, _close_connection, self._connection, database.is_postgres, self.process_id)
+        self._finalizer = weakref.finalize(
+            self, _close_connection, self._connection, database.is_postgres, self.process_id
+        )
 
     @property
     def is_usable(self) -> bool:
-        return self.process_id == os.getpid() and self.close.alive
+        return self.process_id == os.getpid() and self._finalizer.alive
+
+    def close(self) -> None:
+        """Close the connection."""
+        self._finalizer()
 
     def get_time(self) -> float:
         """Return the journal's time."""
@@ -89,17 +96,12 @@ class Session:
 
     def append_rows(self, rows: Sequence[Row]) -> None:
         """Commit `rows` together. If the `sequence` of one exists for its key, raise `journal_conflict`."""
-        parameters = defaultdict(list)
-        for row in rows:
-            cells = {name: value for name, value in row.items() if value is not None and name != "value"}
-            parameters[_build_insert(ROWS.name, *cells)].append(tuple(cells.values()))
-            if row.get("value") is not None:
-                statement = _build_insert(VALUES.name, "request_key", "sequence", "value")
-                parameters[statement].append((row["request_key"], row["sequence"], row["value"]))
-            for alias in () if row["sequence"] else list_stored_aliases(row["request_key"]):
-                parameters[_build_insert(KEY_ALIASES.name, "alias", "request_key")].append((alias, row["request_key"]))
+        inserts = [insert for row in rows for insert in _list_inserts(row)]
         with self.mutex:
-            self._call(self._commit_statements, parameters, len(rows) == len(parameters) == 1)
+            if len(inserts) == 1:
+                self._call(self._execute, *inserts[0])
+            else:
+                self._call(self._commit_inserts, inserts)
 
     def _call[T](self, function: Callable[..., T], *arguments: object) -> T:
         try:
@@ -118,11 +120,10 @@ class Session:
         found = self._execute(f"{_SELECT_ROWS} WHERE r.request_key IN ({', '.join('?' * len(keys))})", tuple(keys))
         return [dict(zip(_COLUMN_NAMES, values, strict=True)) for values in sorted(found)]
 
-    def _commit_statements(self, parameters: Mapping[str, list[tuple[Any, ...]]], is_single_row: bool) -> None:
-        if is_single_row:
-            ((statement, (values,)),) = parameters.items()
-            self._execute(statement, values)
-            return
+    def _commit_inserts(self, inserts: Sequence[Insert]) -> None:
+        parameters = defaultdict(list)
+        for statement, values in inserts:
+            parameters[statement].append(values)
         try:
             self._execute("BEGIN")
             for statement, rows in parameters.items():
@@ -152,7 +153,12 @@ class FileSession(Session):
     def __init__(self, database: Database, file_status: os.stat_result) -> None:
         self.database, self._path, self._file_status = database, str(database.path), file_status
         self._check_file()
+        self._lock_files = LockFiles(self._path, file_status.st_mode & 0o666)
         super().__init__(database)
+
+    def close(self) -> None:
+        super().close()
+        self._lock_files.close()
 
     def append_rows(self, rows: Sequence[Row]) -> None:
         self._check_file()
@@ -168,10 +174,10 @@ class FileSession(Session):
         raise LedgerError("journal_replaced", name=self.database.name)
 
     def _take_lock(self, lock_id: bytes) -> int | None:
-        return try_lock_file(f"{self._path}-{lock_id.hex()}.lock", self._file_status.st_mode & 0o666)
+        return self._lock_files.try_lock(lock_id.hex())
 
     def _release_lock(self, lock_id: bytes, descriptor: int) -> None:
-        unlock_file(f"{self._path}-{lock_id.hex()}.lock", descriptor)
+        self._lock_files.unlock(lock_id.hex(), descriptor)
 
 
 class PostgresSession(Session):
@@ -209,6 +215,17 @@ class PostgresSession(Session):
             self._execute("SELECT pg_advisory_unlock(?)", (int.from_bytes(lock_id, signed=True),))
         except self._errors:
             self.close()
+
+
+def _list_inserts(row: Row) -> list[Insert]:
+    cells = {name: value for name, value in row.items() if value is not None}
+    key, sequence, value = row["request_key"], row["sequence"], cells.pop("value", None)
+    inserts = [(_build_insert(ROWS.name, *cells), tuple(cells.values()))]
+    if value is not None:
+        inserts.append((_build_insert(VALUES.name, "request_key", "sequence", "value"), (key, sequence, value)))
+    for alias in () if sequence else list_stored_aliases(key):
+        inserts.append((_build_insert(KEY_ALIASES.name, "alias", "request_key"), (alias, key)))
+    return inserts
 
 
 @cache

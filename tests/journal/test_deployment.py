@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import threading
@@ -173,3 +174,29 @@ def test_a_lock_file_whose_deletion_is_pending_is_contention(monkeypatch):
         journal.run(KEY, Replies(), max_wait_s=0)
     assert raised.value.reason_code == "running"
     assert journal.run(KEY, Replies("PAY-1")) == "PAY-1"
+
+
+@pytest.mark.slow
+def test_the_locks_of_a_killed_busy_worker_exclude_others_and_then_end_separately():
+    script = f"""
+import ledger_audit
+journal = ledger_audit.Journal({get_absolute("a.db")!r})
+journal.map(lambda attempt, key: None, range(30), key=str)
+with journal.attempt("a"), journal.attempt("b"):
+    print(flush=True)
+    input()
+"""
+    journal = Journal(get_absolute("a.db"), {"settle_s": 0, "backoff": {"base_s": 0}})
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
+        worker.stdout.readline()
+        outcomes = journal.map(Replies(), "ab", key=str, verify=Replies(), max_wait_s=0)
+        worker.kill()
+    assert [outcome.reason_code for outcome in outcomes] == ["running"] * 2
+
+    def send_both(attempt):
+        return journal.run("b", Replies("PAY-2"), verify=Replies("no"), max_wait_s=5)
+
+    assert journal.run("a", send_both, verify=Replies("no")) == "PAY-2"
+    journal.map(lambda attempt, key: None, range(30), key=str)
+    journal.close()
+    assert [path.name for path in Path().iterdir()] == ["a.db"]
