@@ -2,10 +2,11 @@
 
 import heapq
 import math
+import signal
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 
@@ -51,6 +52,7 @@ class Coordinator:
         self._threads: list[threading.Thread] = []
         self._call_count = self._failure_count = 0
         self._paused_until, self._is_halted = -math.inf, False
+        self._is_sleeping = False
         self._error: BaseException | None = None
 
     def run_tasks(self, tasks: Iterable[Task]) -> None:
@@ -58,7 +60,8 @@ class Coordinator:
         self._unbegun.extend(tasks)
         try:
             try:
-                self._run_rounds()
+                with self._defer_interrupt():
+                    self._run_rounds()
             except BaseException as error:
                 self._abort(error)
                 self._join_threads()
@@ -71,6 +74,25 @@ class Coordinator:
         if self._error:
             raise self._error
 
+    @contextmanager
+    def _defer_interrupt(self) -> Iterator[None]:
+        """Let the first Ctrl+C end the batch between rounds. Raised within one, it would lose results."""
+
+        def handle_interrupt(*_: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            self._error = self._error or KeyboardInterrupt()
+            if self._is_sleeping:
+                raise self._error
+
+        is_main_thread = threading.current_thread() is threading.main_thread()
+        if is_deferred := is_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            signal.signal(signal.SIGINT, handle_interrupt)
+        try:
+            yield
+        finally:
+            if is_deferred:
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def _join_threads(self) -> None:
         for _ in self._threads:
             self._calls.put(None)
@@ -81,6 +103,8 @@ class Coordinator:
         while self._call_count or self._waiting or self._unbegun or self._ready:
             self._collect_replies()
             self._advance_ready_tasks()
+            if self._error:
+                self._abort(self._error)
             self._admit_tasks()
             self._advance_ready_tasks()
 
@@ -117,7 +141,10 @@ class Coordinator:
         """Wait until a call has ended or a task can be admitted, and take every reply."""
         wait_s = 0 if self._ready else max(self._get_admission_time() - self._clock(), 0)
         if wait_s and not self._call_count:
-            self._sleep(wait_s)
+            self._is_sleeping = True
+            if not self._error:
+                self._sleep(wait_s)
+            self._is_sleeping = False
         with suppress(Empty):
             while self._call_count:
                 # Windows delivers Ctrl+C only between waits.

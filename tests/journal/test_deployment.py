@@ -178,15 +178,16 @@ def test_a_lock_file_whose_deletion_is_pending_is_contention(monkeypatch):
 
 @pytest.mark.slow
 def test_the_locks_of_a_killed_busy_worker_exclude_others_and_then_end_separately():
+    policy = {"settle_s": 0, "backoff": {"base_s": 0}}
     script = f"""
 import ledger_audit
-journal = ledger_audit.Journal({get_absolute("a.db")!r})
+journal = ledger_audit.Journal({get_absolute("a.db")!r}, {policy})
 journal.map(lambda attempt, key: None, range(30), key=str)
 with journal.attempt("a"), journal.attempt("b"):
     print(flush=True)
     input()
 """
-    journal = Journal(get_absolute("a.db"), {"settle_s": 0, "backoff": {"base_s": 0}})
+    journal = Journal(get_absolute("a.db"), policy)
     with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
         worker.stdout.readline()
         outcomes = journal.map(Replies(), "ab", key=str, verify=Replies(), max_wait_s=0)
