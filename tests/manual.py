@@ -94,7 +94,7 @@ class ExampleRunner:
             case "inline":
                 self.run_inline_command(example.text)
             case "python":
-                exec(example.text, self.namespace)
+                exec(example.text.replace("/var/lib/billing", Path.cwd().as_posix()), self.namespace)
             case "bash":
                 write_program(Path(example.file_name), example.text)
             case "toml":

@@ -12,7 +12,7 @@ from ..model.aliases import find_closest_match
 from . import console
 from .options import Invocation, TranslatedCommand, create_translator
 
-COMMAND_NAMES = ("init", "check", "report", "init", "record", "serve", "run", "template", "explain")
+COMMAND_NAMES = ("init", "check", "report", "init", "record", "log", "serve", "run", "template", "explain")
 
 
 class LazyGroup(TranslatedCommand, click.Group):

@@ -31,9 +31,14 @@ def get_width() -> int:
     return min(shutil.get_terminal_size().columns, 100)
 
 
-def print_text(text: str) -> None:
+def print_text(text: str, is_escaped: bool = False) -> None:
     with _guard_stdout():
-        print(_escape_lines(text))
+        print(text if is_escaped else _escape_lines(text))
+
+
+def print_chunks(chunks: Iterator[bytes]) -> None:
+    with _guard_stdout():
+        _print_bytes(chunks)
 
 
 def print_error(error: LedgerError, lang: str | None) -> int:

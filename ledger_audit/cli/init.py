@@ -54,6 +54,7 @@ def _create_journal(location: str, translate: Translator) -> None:
 
 
 def _set_up_ledger(path: Path, options: AuditOptions) -> None:
+    from ..pipeline.tracking import start_tracking
     from ..setup import plan_initial_setup, read_sheet
     from ..storage.policy_file import apply_policy_edit
 
@@ -67,12 +68,8 @@ def _set_up_ledger(path: Path, options: AuditOptions) -> None:
             raise plan.error
         if plan.has_changes:
             apply_policy_edit(plan.edit)
-        journal = _start_tracking(replace(options, lang=translate.code))
+        journal = start_tracking(replace(options, lang=translate.code))
     console.print_text("\n".join(_describe_plan(plan, journal, path, translate)))
-
-
-def _start_tracking(options: AuditOptions) -> str:
-    return "PENDING"
 
 
 def _describe_plan(plan: SetupPlan, journal: str, path: Path, translate: Translator) -> Iterator[str]:

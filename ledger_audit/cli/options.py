@@ -63,11 +63,18 @@ def define_command(name: str, **settings: Any) -> Callable[[Callback], click.Com
 
 def add_audit_options(callback: Callback) -> Callback:
     """Add the options that `AuditOptions` takes as keywords."""
+    for add_option in reversed([click.option("--since", metavar="FILE"), *create_receipt_options()]):
+        callback = add_option(callback)
+    return add_read_options(callback)
+
+
+def add_read_options(callback: Callback) -> Callback:
+    """Add the options that say how to read a ledger and its journal."""
     options = [
         click.option("--policy", multiple=True, metavar="FILE|NAME"),
-        click.option("--since", metavar="FILE"),
         click.option("--journal", metavar="FILE|URL"),
         click.option("--separate", is_flag=True),
+        click.option("--read-only", is_flag=True),
         click.option("--now", metavar="TIME"),
         click.option("--timezone", metavar="ZONE"),
         click.option("--from", "metrics_from", metavar="TIME"),
@@ -77,7 +84,6 @@ def add_audit_options(callback: Callback) -> Callback:
         click.option("--encoding", metavar="NAME"),
         click.option("--date-order", type=click.Choice(CHOICES["date_order"])),
         click.option("--decimal", type=click.Choice(CHOICES["decimal"])),
-        *create_receipt_options(),
     ]
     for add_option in reversed(options):
         callback = add_option(callback)

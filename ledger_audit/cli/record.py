@@ -38,6 +38,11 @@ if TYPE_CHECKING:
 @click.option("--owner", metavar="NAME")
 @click.option("--fix-schedule", is_flag=True)
 @click.option("--skip-line", type=int, metavar="N")
+@click.option("--set", "assignments", multiple=True, metavar="COLUMN=VALUE")
+@click.option("--add", is_flag=True)
+@click.option("--retract", metavar="COLUMN")
+@click.option("--note-read", is_flag=True)
+@click.option("--duplicate", type=click.Choice(["reversed", "intended"]))
 @click.option("--undo", is_flag=True)
 @click.option("--note", metavar="TEXT")
 @click.option("--keys-from", metavar="FILE")
@@ -46,9 +51,14 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True)
 @click.option("--source", "other_sources", multiple=True, metavar="SOURCE")
 @add_audit_options
-def command(ledger: str, other_sources: list[str], keys_from: str | None, dry_run: bool, **values: Any) -> int:
+def command(
+    ledger: str, other_sources: list[str], assignments: list[str], keys_from: str | None, dry_run: bool, **values: Any
+) -> int:
     from ..recording import Instruction, record_instruction
 
+    if malformed := [text for text in assignments if "=" not in text]:
+        raise LedgerError("record_bad_assignment", value=malformed[0])
+    values["cells"] = dict(text.split("=", 1) for text in assignments)
     instruction = Instruction(**{f.name: values.pop(f.name) for f in fields(Instruction) if f.name in values})
     options = AuditOptions([ledger, *other_sources], **values)
     keys = [*instruction.keys, *(_read_keys(keys_from) if keys_from is not None else ())]
@@ -89,10 +99,14 @@ def _describe_requests(plan: Plan, translate: Translator) -> Iterator[str]:
 
     cells_by_key = {key: list(cells) for key, cells in groupby(plan.cells, lambda cell: cell.key)}
     before, after = plan.before.decisions, plan.after.decisions
-    requests = zip(plan.keys, plan.before.find_requests(plan.keys), plan.after.find_requests(plan.keys), strict=True)
+    requests = zip(
+        plan.keys, plan.before.find_requests(plan.keys), plan.after.find_requests(plan.keys_after), strict=True
+    )
     for key, old, new in requests:
-        verdicts = dict.fromkeys(Verdict(code) for code in (before.verdict[old], after.verdict[new]))
-        if after.is_due[new]:
+        verdicts = dict.fromkeys(Verdict(each.verdict[i]) for each, i in ((before, old), (after, new)) if i >= 0)
+        if new < 0:
+            detail = translate("record.no_rows")
+        elif after.is_due[new]:
             detail = translate("record.due")
         elif after.is_sendable[new] and after.next_run_at[new] > plan.after.now:
             detail = translate("record.due_at", time=format_clock_time(after.next_run_at[new], plan.after.zone))

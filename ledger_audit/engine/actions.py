@@ -12,14 +12,14 @@ from ..model.columns import COLUMNS, IDS
 from ..model.enums import STOPS, UNPARSEABLE, Applied, ExportState, Reason, Verdict
 from ..tables.arrays import Ints, Mask, is_filled, is_in
 from ..tables.cells import ErrorProof
-from ..tables.findings import FindingBatch
+from ..tables.findings import FindingBatch, get_finding_rows
 from ..tables.ledger import Ledger
 from ..tables.strings import to_numpy, to_string_array
 from .decide import Evaluation
 from .history import CLOCK_SKEW_S
 from .verdicts import STOP_STATES
 
-VERIFY, SET_CELL, APPEND_ROW, SET_POLICY, CANCEL_RUN, INVESTIGATE, WAIT, SEND = ActionKind
+VERIFY, SET_CELL, APPEND_ROW, SET_POLICY, CANCEL_RUN, INVESTIGATE, WAIT, SEND, RECORD = ActionKind
 # Only a dated `no` settles these.
 _DATED_REASONS = (
     Reason.IN_FLIGHT,
@@ -60,7 +60,7 @@ _FINDING_ACTIONS = {
 }
 _MAY_CLOSE = ("key-changed", "payload-changed", "key-conflict", "similar_key", "swapped_ids", "damaged_key")
 
-type Step = tuple[Action, Mask, Ints]  # the mask and the rows have one element per request that was asked for
+type ActionSpec = tuple[Action, Mask, Ints]  # the mask and the rows have one element per request that was asked for
 
 
 class ActionBatch(NamedTuple):
@@ -73,7 +73,7 @@ class ActionBatch(NamedTuple):
 
 def plan_actions(result: Evaluation[Ledger], requests: Ints) -> list[ActionBatch]:
     """Return the actions of `requests`, in the order in which to take them."""
-    planners = (_plan_urgent, _plan_corrections, _plan_verifications, _plan_stops, _plan_sends)
+    planners = (_plan_urgent, _plan_corrections, _plan_verifications, _plan_statements, _plan_stops, _plan_sends)
     return [
         ActionBatch(action, indices, rows[indices])
         for plan in planners
@@ -82,14 +82,18 @@ def plan_actions(result: Evaluation[Ledger], requests: Ints) -> list[ActionBatch
     ]
 
 
-def _plan_urgent(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
+def _plan_urgent(result: Evaluation[Ledger], requests: Ints) -> Iterator[ActionSpec]:
     decisions, rows = result.decisions, result.history.verdict_row[requests]
     yield Action("cancel", CANCEL_RUN), decisions.is_unsafe[requests], rows
-    is_duplicate = decisions.was_resent[requests] & (decisions.verdict[requests] == Verdict.DONE)
+    has_receipts = result.history.flag_requests(
+        get_finding_rows(b for b in result.batches if b.rule == "duplicate-receipt")
+    )
+    yield Action("resolve_duplicate", RECORD), has_receipts[requests], rows
+    is_duplicate = (decisions.was_resent & ~has_receipts)[requests] & (decisions.verdict[requests] == Verdict.DONE)
     yield Action("undo_duplicate", INVESTIGATE, "state", "closed"), is_duplicate, rows
 
 
-def _plan_corrections(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
+def _plan_corrections(result: Evaluation[Ledger], requests: Ints) -> Iterator[ActionSpec]:
     decisions, findings, verdict_rows = result.decisions, result.findings, result.history.verdict_row[requests]
     is_invalid = (decisions.verdict[requests] == Verdict.INVALID) & (decisions.reason[requests] != Reason.NO_BASE_WAIT)
     finding = np.where(is_invalid | (decisions.blockers[requests] > 0), result.first_error[requests], -1)
@@ -105,6 +109,9 @@ def _plan_corrections(result: Evaluation[Ledger], requests: Ints) -> Iterator[St
             )
             for action in _FINDING_ACTIONS.get(cause) or [_correct_cell(result, batch)]:
                 yield action, batch_index == index, rows
+            if batch.variant.endswith("_earlier"):  # the row that covers it is gone, and cannot be corrected
+                yield Action("verify_dated", VERIFY, "applied"), batch_index == index, verdict_rows
+                yield Action("retract", RECORD, "request_key"), batch_index == index, verdict_rows
             yield (
                 Action("give_up", SET_CELL, "state", "closed"),
                 (batch_index == index) & (cause in _MAY_CLOSE),
@@ -119,7 +126,7 @@ def _correct_cell(result: Evaluation[Ledger], batch: FindingBatch) -> Action:
     return Action("fix_first" if is_blocker else "bad_evidence", SET_CELL, str(batch.column))
 
 
-def _plan_verifications(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
+def _plan_verifications(result: Evaluation[Ledger], requests: Ints) -> Iterator[ActionSpec]:
     decisions, history, cells = result.decisions, result.history, result.ledger.cells
     reason, is_reconcile = decisions.reason[requests], decisions.verdict[requests] == Verdict.RECONCILE
     is_stopped = (reason == Reason.PERMANENT_ERROR) & (decisions.outcome[requests] != Applied.NO)
@@ -157,7 +164,22 @@ def _plan_verifications(result: Evaluation[Ledger], requests: Ints) -> Iterator[
     yield from _plan_declarations(result, requests, rows)
 
 
-def _plan_contradictions(result: Evaluation[Ledger], requests: Ints, rows: Ints) -> Iterator[Step]:
+def _plan_statements(result: Evaluation[Ledger], requests: Ints) -> Iterator[ActionSpec]:
+    """Resolve what only a person's statement can: an unread note, a vanished request and a mistyped earlier value."""
+    decisions, baseline, rows = result.decisions, result.baseline, result.history.verdict_row[requests]
+    reason, is_unapplied = decisions.reason[requests], decisions.outcome[requests] == Applied.NO
+    is_unread, is_vanished = reason == Reason.UNREAD_NOTE, reason == Reason.VANISHED
+    yield Action("confirm_note", VERIFY, "applied"), is_unread, rows
+    yield Action("read_note", RECORD), is_unread, rows
+    yield Action("verify_vanished", VERIFY, "applied"), is_vanished & ~is_unapplied, rows
+    yield Action("add_again", RECORD), is_vanished & is_unapplied, rows
+    yield Action("give_up", SET_CELL, "state", "closed"), is_unread | is_vanished & is_unapplied, rows
+    yield Action("retract", RECORD, "applied"), reason == Reason.DONE_EARLIER, rows
+    is_over_count = is_filled(baseline.reset_from[requests]) & (reason == Reason.AT_LIMIT)
+    yield Action("retract", RECORD, "attempts"), is_over_count, rows
+
+
+def _plan_contradictions(result: Evaluation[Ledger], requests: Ints, rows: Ints) -> Iterator[ActionSpec]:
     """Resolve a state, an earlier audit or a receipt that disagrees with the outcome on `rows`."""
     decisions, history, cells = result.decisions, result.history, result.ledger.cells
     reason, is_reconcile = decisions.reason[requests], decisions.verdict[requests] == Verdict.RECONCILE
@@ -175,14 +197,19 @@ def _plan_contradictions(result: Evaluation[Ledger], requests: Ints, rows: Ints)
                 reason == member,
                 history.find_last_rows(cells.state == state)[requests],
             )
-    is_outdated = is_reconcile & ~is_contradicted & (history.last.state[requests] == Verdict.RECONCILE)
+    is_outdated = (
+        is_reconcile
+        & ~is_contradicted
+        & (reason != Reason.VANISHED)
+        & (history.last.state[requests] == Verdict.RECONCILE)
+    )
     yield Action("clear_state", SET_CELL, "state", ""), is_outdated, verdict_rows
     for batch in result.receipts.get_actions(requests) if result.receipts else ():
         yield batch.action, is_reconcile & np.isin(np.arange(len(requests)), batch.indices), verdict_rows
     yield Action("count_copies", INVESTIGATE), decisions.was_resent[requests] & is_reconcile, verdict_rows
 
 
-def _plan_declarations(result: Evaluation[Ledger], requests: Ints, rows: Ints) -> Iterator[Step]:
+def _plan_declarations(result: Evaluation[Ledger], requests: Ints, rows: Ints) -> Iterator[ActionSpec]:
     """Offer the policy keys under which `rows` would need no verification."""
     decisions, history, cells = result.decisions, result.history, result.ledger.cells
     reason, is_reconcile = decisions.reason[requests], decisions.verdict[requests] == Verdict.RECONCILE
@@ -210,7 +237,7 @@ def _find_latest_time_rows(result: Evaluation[Ledger]) -> Ints:
     return rows
 
 
-def _plan_stops(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
+def _plan_stops(result: Evaluation[Ledger], requests: Ints) -> Iterator[ActionSpec]:
     history, cells, last = result.history, result.ledger.cells, result.history.last
     reason, rows = result.decisions.reason[requests], history.verdict_row[requests]
     for member, action in _REASON_ACTIONS.items():
@@ -232,7 +259,7 @@ def _plan_stops(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
     yield Action("give_up", SET_CELL, "state", "closed"), is_stop, rows
 
 
-def _plan_sends(result: Evaluation[Ledger], requests: Ints) -> Iterator[Step]:
+def _plan_sends(result: Evaluation[Ledger], requests: Ints) -> Iterator[ActionSpec]:
     decisions, history = result.decisions, result.history
     verdict, rows = decisions.verdict[requests], history.verdict_row[requests]
     is_waiting = history.last.state[requests] == ExportState.WAITING

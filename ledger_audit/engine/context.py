@@ -8,8 +8,7 @@ from ..config.policy import Policy
 from ..model.enums import FINISHED, SENDS, ExportState
 from ..tables.arrays import Mask, is_filled, is_in
 from ..tables.typed import TypedLedger
-from .baseline import Baseline
-from .evidence import Resolution
+from .external import Baselines, Resolution
 from .history import History
 from .settings import Settings
 from .verdicts import Verdicts
@@ -22,7 +21,7 @@ class RuleContext[L: TypedLedger]:
     ledger: L
     history: History
     settings: Settings
-    baseline: Baseline
+    baseline: Baselines
     external: Resolution
     verdicts: Verdicts
     policy: Policy

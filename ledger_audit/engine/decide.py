@@ -1,25 +1,26 @@
 """The engine's entry point. It imports neither pandas nor pandera."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..config.policy import Policy
+from ..evidence.facts import Facts
 from ..model.enums import Applied
 from ..tables.arrays import Floats, Ints, Mask
 from ..tables.findings import FindingBatch, Findings
 from ..tables.typed import TypedLedger
-from .baseline import load_baseline
 from .context import RuleContext
 from .damage import find_damage, is_invalidating, report_defects
 from .decisions import Decisions, compute_decisions, get_blocker
-from .evidence import Evidence, resolve_evidence
+from .external import Evidence, resolve_baselines, resolve_evidence
 from .history import History
 from .history_builder import build_history
 from .identity import index_requests
+from .outcomes import infer_outcomes
 from .rules import CHECKS, drop_closed_findings
 from .settings import Settings
 from .validation import validate_rows
@@ -61,16 +62,16 @@ class Evaluation[L: TypedLedger](RuleContext[L]):
 
     def get_verify_from(self, requests: Ints | int) -> Floats:
         """Return the time from which a dated `no` counts for each of `requests`; NaN if it has no time."""
-        return np.fmax(self.history.settled_at[requests], self.external.verify_after[requests] + 1e-3)
+        settled_at = np.where(self.baseline.is_vanished[requests], np.nan, self.history.settled_at[requests])
+        return np.fmax(settled_at, self.external.verify_after[requests] + 1e-3)
 
 
 def decide[L: TypedLedger](
     ledger: L,
-    facts: Sequence[Any],
+    facts: Facts,
     policy: Policy,
     now: float,
     match_receipts: Callable[[History, Settings, float, Mask], MatchedReceipts] | None = None,
-    snapshot: Any = None,
 ) -> Evaluation[L]:
     """Decide every request of `ledger` as of `now`. `facts` are what is known of its keys besides their rows."""
     request_index = index_requests(ledger.cells.request_key)
@@ -78,10 +79,12 @@ def decide[L: TypedLedger](
     history = build_history(ledger, request_index, settings, now)
     batches = [*ledger.cell_findings, *validate_rows(ledger, history)]
 
-    baseline = load_baseline(snapshot, ledger, history)  # type: ignore[arg-type]
-    evidence, match = list(baseline.evidence), None
+    baseline = resolve_baselines(facts, history, settings, now)
+    if baseline.has_all_attempts.any():
+        history = replace(history, inferred=infer_outcomes(history.merged, settings, now, baseline.has_all_attempts))
+    evidence, match = [baseline.evidence], None
     if match_receipts:
-        has_earlier_attempts = (baseline.carried > 0) | (resolve_evidence(evidence, history).outcome != Applied.NO)
+        has_earlier_attempts = (baseline.carried > 0) | (baseline.outcome != Applied.NO) & ~baseline.is_vanished
         match = match_receipts(history, settings, now, has_earlier_attempts)
         evidence.append(match.evidence)
         batches += match.findings

@@ -139,6 +139,15 @@ class History:
         return self.flag_requests(np.flatnonzero(self.is_open_start))
 
     @cached_property
+    def has_unread_note(self) -> Mask:
+        """A `no` for the last attempt, or an approval of the last run, shows that a person has seen the notes."""
+        has_note = self.flag_requests(np.flatnonzero(self.cells.has_unread_note == 1))
+        if has_note.any():
+            is_verified = (self.last.applied == Applied.NO) | (self.verified_at >= self.settled_at)
+            has_note &= ~(is_verified | self.requests.get_last(self.is_approved))
+        return has_note
+
+    @cached_property
     def first_sent_at(self) -> Floats:
         return self.reduce_rows(np.fmin, self.cells.first_sent_at)
 

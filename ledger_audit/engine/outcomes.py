@@ -16,19 +16,20 @@ class Outcomes(NamedTuple):
 
     outcome: Ints  # by the record alone
     is_definite: Mask  # its error proves that this one attempt was not applied
-    is_refused: Mask  # definite, and the attempt before it is on record or there is none
+    is_proven_unapplied: Mask  # definite, and the attempt before it is on record or there is none
     may_be_sent: Mask  # it shows a send that no result accounts for
     settled_at: Floats  # a `no` dated then or later settles an unknown outcome; NaN if the attempt has no time
 
 
-def infer_outcomes(records: Records, settings: Settings, now: float) -> Outcomes:
-    """Return each record's outcome. Anything short of proof is `unknown`."""
+def infer_outcomes(records: Records, settings: Settings, now: float, has_all_attempts: Mask | None = None) -> Outcomes:
+    """Return each record's outcome. Anything short of proof is `unknown`. `has_all_attempts` is by request."""
     cells, request = records.cells, records.request
     applied, is_unsent, is_no = cells.applied, cells.attempts == 0, cells.applied == Applied.NO
     is_atomic = settings.get_values("atomic_attempts", request)
     is_definite = (cells.error_proof == ErrorProof.DEFINITE) | (cells.error_proof == ErrorProof.IF_ATOMIC) & is_atomic
     is_definite &= settings.get_values("inner_attempts", request) == 1
-    is_refused = is_definite & ((cells.attempts == 1) | _has_previous_attempt(records))
+    follows_attempt = _has_previous_attempt(records) | (has_all_attempts is not None and has_all_attempts[request])
+    is_proven_unapplied = is_definite & ((cells.attempts == 1) | follows_attempt)
 
     unsent = np.flatnonzero(is_unsent)
     may_be_sent, ended_at = np.zeros(len(cells), bool), cells.result_at_latest.copy()
@@ -52,11 +53,11 @@ def infer_outcomes(records: Records, settings: Settings, now: float) -> Outcomes
             ((cells.error == Error.SUCCESS) & (applied == NULL), Applied.YES),
             (cells.error == Error.SUCCESS, Applied.UNKNOWN),
             (is_verified | is_unsent & ~may_be_sent, Applied.NO),
-            (is_refused & ~may_be_sent & (applied != Applied.UNKNOWN), Applied.NO),
+            (is_proven_unapplied & ~may_be_sent & (applied != Applied.UNKNOWN), Applied.NO),
         ],
         Applied.UNKNOWN,
     )
-    return Outcomes(outcome, is_definite, is_refused, may_be_sent, settled_at)
+    return Outcomes(outcome, is_definite, is_proven_unapplied, may_be_sent, settled_at)
 
 
 def get_result_times(records: Records, column: str) -> Floats:

@@ -1,6 +1,6 @@
 """Everything that the engine computes for a ledger."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from functools import cached_property
 
@@ -17,7 +17,8 @@ from ..tables.strings import Strings, find_text_indices, to_string_array
 from .actions import ActionBatch, plan_actions
 from .decide import Evaluation
 from .receipts.matching import ReceiptMatch
-from .snapshot import Snapshot
+from ..evidence.audits import EarlierAudit
+from ..evidence.observations import NO_ROWS, Observation, Rows
 from .verdicts import get_key_start
 
 
@@ -27,7 +28,16 @@ class AuditResult(Evaluation[Ledger]):
 
     receipts: ReceiptMatch | None
     zone: tzinfo
-    earlier: Snapshot | None
+    earlier: EarlierAudit | None = None  # of `--since`
+    observations: dict[str, Observation] = field(default_factory=dict)  # of the ledger's changes, by journal
+    position: int = 0  # of this audit in the journals' history
+    removed_rows: Rows = field(default_factory=lambda: NO_ROWS)  # the earlier row versions that count
+
+    @cached_property
+    def earlier_index(self) -> Ints:
+        """Per request, its index in `earlier`, or -1."""
+        assert self.earlier
+        return find_text_indices(self.get_keys(np.arange(len(self.history.last))), self.earlier.keys)
 
     @property
     def ignored(self) -> list[FindingBatch]:
@@ -78,7 +88,7 @@ class AuditResult(Evaluation[Ledger]):
             rule.slug
             for rule in RULES.values()
             if any(known.isdisjoint(need.split("|")) for need in rule.needs)
-            or (lacks_history and rule.group == "history" and not (rule.slug == "counter-reset" and self.earlier))
+            or (lacks_history and rule.group == "history" and not (rule.slug == "counter-reset" and (self.earlier or len(self.removed_rows))))
             or (self.policy.backoff.assumed and rule.slug in ("wrong-wait", "sent-too-early"))
         ]
 

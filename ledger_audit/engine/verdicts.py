@@ -18,8 +18,7 @@ from ..model.enums import (
 )
 from ..tables.arrays import Floats, Ints, Mask, is_filled, is_in, select_first_match
 from ..tables.timestamps import is_after
-from .baseline import Baseline
-from .evidence import Resolution
+from .external import Baselines, Resolution
 from .history import History
 from .settings import Settings
 
@@ -37,6 +36,7 @@ class Verdicts:
     outcome: Ints
     attempts_used: Floats
     is_at_limit: Mask
+    has_unread_note: Mask
     wait_s: Floats
     wait_min_s: Floats
     wait_max_s: Floats
@@ -44,13 +44,14 @@ class Verdicts:
 
 
 def compute_verdicts(
-    history: History, settings: Settings, baseline: Baseline, external: Resolution, damage: Ints, now: float
+    history: History, settings: Settings, baseline: Baselines, external: Resolution, damage: Ints, now: float
 ) -> Verdicts:
     """Apply the table. `damage` is per request the `Reason` for which its rows cannot be trusted, or -1."""
     last, cells = history.last, history.cells
     used = history.requests.get_last(history.attempts_used) + baseline.carried
     was_sent, is_at_limit = used >= 1, used >= last.max_attempts
     own_outcome = history.resolve_outcome(external.verified_at)
+    own_outcome[baseline.is_vanished] = Applied.NO  # its last rows are only shown; its facts give the outcome
     outcome = np.maximum(own_outcome, external.outcome)
     pending = np.flatnonzero(own_outcome != Applied.YES)  # most requests are applied, and need no wait
     wait = settings.compute_backoff(pending, used[pending], last.base_wait_s[pending], last.retry_after_s(now)[pending])
@@ -98,14 +99,16 @@ def compute_verdicts(
     is_key_live = may_repeat.any() and _is_key_live(history, settings, baseline, starts_at)
     reason = select_first_match(
         [
-            (history.is_closed, Reason.CLOSED),
-            (is_in(damage, (Reason.BAD_EVIDENCE, Reason.KEY_CONFLICT)), damage),
+            (history.is_closed | baseline.is_closed, Reason.CLOSED),
+            (is_in(damage, (Reason.BAD_EVIDENCE, Reason.KEY_CONFLICT)) & ~baseline.is_vanished, damage),
             (external.reason == Reason.MISSING_RECEIPT, Reason.MISSING_RECEIPT),
+            ((external.reason == Reason.REVERSED) & ~history.is_running, Reason.REVERSED),
             (own_outcome == Applied.YES, Reason.APPLIED),
-            (is_in(external.reason, (Reason.RECEIPT_FOUND, Reason.DONE_EARLIER)), external.reason),
+            (is_in(external.reason, (Reason.APPLIED, Reason.RECEIPT_FOUND, Reason.DONE_EARLIER)), external.reason),
+            (baseline.is_vanished, Reason.VANISHED),
             (own_outcome == Applied.PARTIAL, Reason.PARTIAL),
             (history.is_running, Reason.RUNNING),
-            (is_in(external.reason, (Reason.REVERSED, Reason.UNRESOLVED_RECEIPT)), external.reason),
+            (external.reason == Reason.UNRESOLVED_RECEIPT, Reason.UNRESOLVED_RECEIPT),
             (may_repeat & is_key_live, Reason.SAFE_TO_REPEAT),
             (may_repeat, Reason.KEY_EXPIRED),
             (own_outcome == Applied.UNKNOWN, _explain_unknown(history, own_outcome)),
@@ -114,13 +117,16 @@ def compute_verdicts(
         if_not_applied,
     )
     is_send = is_in(reason, (Reason.NOT_SENT, Reason.NOT_APPLIED, Reason.SAFE_TO_REPEAT))
-    reason = select_first_match([(is_send & is_filled(damage), damage)], reason)
+    has_unread_note = baseline.has_unread_note | history.has_unread_note & ~baseline.has_read_notes
+    reason = select_first_match(
+        [(is_send & is_filled(damage), damage), (is_send & has_unread_note, Reason.UNREAD_NOTE)], reason
+    )
 
     verdict = _VERDICT_OF[reason]
     waits, blocked = (wait_s, min_wait_s, max_wait_s, next_run_at), np.flatnonzero(~is_in(verdict, SENDS))
     for values in waits:
         values[blocked] = np.nan
-    return Verdicts(verdict, reason, outcome, used, is_at_limit, *waits)
+    return Verdicts(verdict, reason, outcome, used, is_at_limit, has_unread_note, *waits)
 
 
 def get_key_start(history: History) -> Floats:
@@ -133,7 +139,7 @@ def get_key_start(history: History) -> Floats:
     return np.where(is_known, earliest, np.nan)
 
 
-def _is_key_live(history: History, settings: Settings, baseline: Baseline, starts_at: Floats) -> Mask:
+def _is_key_live(history: History, settings: Settings, baseline: Baselines, starts_at: Floats) -> Mask:
     """Return whether the target still remembers each key at `starts_at`."""
     ttl_s = settings.get_values("key_ttl_s")
     has_true_age = ~history.flag_requests(np.flatnonzero(history.cells.has_zone == 0)) & (baseline.carried == 0)
@@ -169,7 +175,7 @@ def _explain_unknown(history: History, outcome: Ints) -> Ints:
             (
                 is_only_attempt
                 & ~inferred.may_be_sent[indices]
-                & inferred.is_refused[indices]
+                & inferred.is_proven_unapplied[indices]
                 & is_in(record.error, PERMANENT),
                 Reason.PERMANENT_ERROR,
             ),

@@ -13,6 +13,7 @@ class ActionKind(StrEnum):
     INVESTIGATE = auto()
     WAIT = auto()
     SEND = auto()
+    RECORD = auto()  # a statement that has no cell
 
 
 class Action(NamedTuple):

@@ -84,6 +84,7 @@ class Reason(IntEnum):
     APPLIED = Verdict.DONE
     RECEIPT_FOUND = Verdict.DONE
     DONE_EARLIER = Verdict.RECONCILE
+    VANISHED = Verdict.RECONCILE
     PARTIAL = Verdict.RECONCILE
     RUNNING = Verdict.RECONCILE
     REVERSED = Verdict.RECONCILE
@@ -118,6 +119,7 @@ class Reason(IntEnum):
     SIMILAR_KEY = Verdict.INVALID
     SWAPPED_IDS = Verdict.INVALID
     OTHER_JOURNAL = Verdict.INVALID
+    UNREAD_NOTE = Verdict.RECONCILE
     NOT_SENT = Verdict.FIRST_RUN
     NOT_APPLIED = Verdict.RETRY
     SAFE_TO_REPEAT = Verdict.RETRY

@@ -9,12 +9,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..config.options import ReadOptions
-from ..model.columns import COLUMNS, IDS
-from ..model.enums import NULL, UNPARSEABLE, Applied, Error, get_slug
-from ..tables.arrays import Array, Floats, Ints, Mask
-from ..tables.cells import Cells
+from ..model.columns import COLUMNS, DAMAGE, IDS
+from ..model.enums import NULL, UNPARSEABLE, Applied, Error, Verdict, get_slug
+from ..model.aliases import normalize_token
+from ..model.recordings import MARKS
+from ..tables.ledger import SourceTable
+from .notes import match_unread_notes, remove_own_lines
+from ..tables.arrays import Array, Floats, Ints, Mask, select_first_match
+from ..tables.cells import Cells, ErrorProof
 from ..tables.keys import find_first_equal_and_similar, match_placeholder_keys
-from ..tables.strings import StringColumn, Strings, find_first_equal, is_empty, to_numpy
+from ..tables.strings import StringColumn, Strings, find_first_equal, is_empty, to_numpy, to_string_array
 from .error_classes import override_errors, parse_errors
 from .fields import Fields, RowSettings, name_source_in_errors
 from .numbers import detect_decimal_mark, parse_numbers
@@ -37,6 +41,13 @@ class ParsedCells(NamedTuple):
         for name in self.unparseable.keys() & ("applied", "max_attempts"):
             is_candidate &= ~self.unparseable[name]
         return is_candidate
+
+    def select_first_rows(self, count: int) -> ParsedCells:
+        if count == len(self.cells):
+            return self
+        unparseable = {name: mask[:count] for name, mask in self.unparseable.items()}
+        similar_keys = None if self.similar_keys is None else self.similar_keys[:count]
+        return ParsedCells(self.cells.take(np.arange(count)), unparseable, similar_keys)
 
 
 def parse_cells(fields: Fields, options: ReadOptions, pool: Executor) -> ParsedCells:
@@ -64,9 +75,8 @@ def parse_cells(fields: Fields, options: ReadOptions, pool: Executor) -> ParsedC
     if "error" in texts:
         columns |= _parse_error_columns(fields)
     unparseable |= {name: columns[name] == UNPARSEABLE for name in kinds if kinds[name] == "word" and name in columns}
-    if "note" in texts:
-        is_forbidden = match_resend_prohibitions(texts["note"].values)
-        columns["forbids_resend"] = texts["note"].expand_values(np.where(is_forbidden, np.int8(1), np.int8(NULL)))
+    columns |= _parse_notes(fields)
+    _infer_answers(fields, columns)
 
     for name, future in futures.items():
         columns[name], unparseable[name] = future.result()
@@ -75,6 +85,23 @@ def parse_cells(fields: Fields, options: ReadOptions, pool: Executor) -> ParsedC
         columns.setdefault(name, columns[fields.key_column])
     cells = Cells.from_columns(fields.row_count, **columns)
     return ParsedCells(cells, {n: unparseable[n] for n in kinds if n in unparseable}, similar_keys)
+
+
+def clear_damaged_rows(fields: Fields, parsed: ParsedCells) -> dict[str, Mask]:
+    """Make every cell of a damaged row null, except its IDs. Return those rows by `DAMAGE` column."""
+    damaged = {column.name: fields.texts[column.name].is_filled() for column in DAMAGE if column.name in fields.texts}
+    for is_damaged in damaged.values():
+        for name, values in vars(parsed.cells).items():
+            if name not in IDS and values.flags.writeable:  # an absent column is a read-only null
+                values[is_damaged] = np.nan if values.dtype.kind == "f" else NULL
+        for mask in parsed.unparseable.values():
+            mask[is_damaged] = False
+    return damaged
+
+
+def flag_sources(fields: Fields, predicate: Callable[[SourceTable], bool]) -> Mask:
+    """Return for each row whether its source satisfies `predicate`."""
+    return np.repeat(list(map(predicate, fields.sources)), [len(source.row_indices) for source in fields.sources])
 
 
 def _parse_rows[T](
@@ -94,7 +121,7 @@ def _detect_decimal_marks(fields: Fields, names: list[str], options: ReadOptions
     for source, rows in fields.iterate_sources():
         with name_source_in_errors(source.table, len(fields.sources) > 1):
             columns = (fields.texts[name].slice_rows(rows).values for name in names)
-            mark = options.decimal or (detect_decimal_mark(columns, source.table.delimiter) if has_marks else "point")
+            mark = (source.options or options).decimal or (detect_decimal_mark(columns, source.table.delimiter) if has_marks else "point")
         marks.assign(rows, mark)
     return marks
 
@@ -121,6 +148,38 @@ def _parse_error_columns(fields: Fields) -> dict[str, Ints]:
     return {"error": classes, "error_proof": proofs, "error_text": codes}
 
 
+def _parse_notes(fields: Fields) -> dict[str, Ints]:
+    flags = {}
+    if note := fields.texts.get("note"):
+        flags["forbids_resend"] = note.expand_values(match_resend_prohibitions(remove_own_lines(note.values)))
+        (is_unread,) = _parse_rows(note, fields.get_words("note"), lambda t, words: [match_unread_notes(t, words)])
+        flags["has_unread_note"] = is_unread & ~flag_sources(fields, is_script_journal)
+    if marks := fields.texts.get(MARKS):
+        flags["has_unread_note"] = flags.get("has_unread_note", False) | marks.is_filled()
+    return {name: np.where(is_set, np.int8(1), np.int8(NULL)) for name, is_set in flags.items()}
+
+
+def is_script_journal(source: SourceTable) -> bool:
+    """Return whether `source` has a worker's rows, as opposed to rows that a ledger's journal supplies."""
+    return source.table.kind == "journal" and not source.table.is_recorded
+
+
+def _infer_answers(fields: Fields, columns: dict[str, Array]) -> None:
+    """Where a source has no `applied` column, its state is the team's only statement of the outcome."""
+    if "state" in columns and (lacks_answer := flag_sources(fields, lambda s: "applied" not in s.layout)).any():
+        applied = columns.get("applied", np.int8(NULL))
+        states = np.where(lacks_answer & (applied == NULL), columns["state"], NULL)
+        is_done = (states == Verdict.DONE) & (columns["attempts"] != 0)
+        is_checking = (states == Verdict.RECONCILE) & flag_sources(fields, lambda s: "state" in s.policy.words)
+        columns["applied"] = select_first_match([(is_done, Applied.YES), (is_checking, Applied.UNKNOWN)], applied)
+    if "error_proof" in columns:
+        # Attempts may be hidden where the count is a lower bound, and a worker states each outcome itself.
+        is_unproven = fields.has_unknown_count()
+        is_unproven |= flag_sources(fields, is_script_journal) & (columns.get("applied", NULL) == Applied.UNKNOWN)
+        if is_unproven.any():
+            columns["error_proof"] = np.where(is_unproven, np.int8(ErrorProof.NONE), columns["error_proof"])
+
+
 def _parse_overrides(texts: Strings, policy_words: dict[str, int]) -> list[Ints]:
     """Some exports keep an exception name in `error_class`, so text without a class overrides nothing."""
     classes = parse_errors(texts, policy_words)[0]
@@ -143,5 +202,7 @@ def _encode_texts(fields: Fields, name: str) -> tuple[Ints, Mask]:
     codes = text.expand_values(np.where(is_error | is_null, np.int32(NULL), find_first_equal(text.values)))
     if name == "approval":
         (is_approved,) = _parse_rows(text, fields.get_words(name), lambda t, words: [match_approvals(t, words)])
-        codes = np.where(is_approved, codes, np.int32(NULL))
+        # Approvals that differ only in case or spacing are the same approval.
+        tokens = to_string_array(list(map(normalize_token, text.values.to_pylist())))
+        codes = np.where(is_approved & (codes >= 0), text.expand_values(find_first_equal(tokens)), np.int32(NULL))
     return codes, text.expand_values(is_error)

@@ -8,46 +8,62 @@ import numpy as np
 from ..config.options import ReadOptions
 from ..model.columns import DAMAGE, IDS
 from ..model.enums import NULL
-from ..model.recordings import Recording
+from ..model.recordings import MARKS, Recording
 from ..tables.arrays import is_constant
 from ..tables.cells import ErrorProof
 from ..tables.headers import build_layout
 from ..tables.ledger import Ledger, SourceTable, TableInput
-from .cells import parse_cells
+from .cells import clear_damaged_rows, parse_cells
 from .damage.defects import find_defects
 from .fields import Fields, concatenate_fields, extract_fields, name_source_in_errors
-from .recordings import find_skipped_rows, replay_recordings
+from .incomplete_lines import find_skipped_rows
+from .notes import read_marks
+from .projection import Projection, project_recordings
+from ..tables.strings import concatenate_columns, create_null_column
 from .rows import find_ledger_rows
 from .split_timestamps import pair_split_timestamps
 
 
-def parse_ledger(inputs: Sequence[TableInput], options: ReadOptions, recordings: Sequence[Recording] = ()) -> Ledger:
+def parse_ledger(inputs: Sequence[TableInput], options: ReadOptions) -> Ledger:
     """Extract the ledger columns of all `inputs` and type them together. A column that a source lacks is null there."""
-    fields = concatenate_fields([_extract_input(table_input, len(inputs) > 1, recordings) for table_input in inputs])
-    replay = replay_recordings(fields.texts, recordings)
-    fields = fields._replace(texts=replay.texts)
-    if replay.appended:
+    return type_ledger(*extract_ledger(inputs, options), options)
+
+
+def extract_ledger(
+    inputs: Sequence[TableInput], options: ReadOptions, recordings: Sequence[Recording] = ()
+) -> tuple[Fields, Projection]:
+    """Return the text of the ledger columns of all `inputs`, with the cells and rows that only `recordings` have."""
+    fields = join_fields([_extract_input(table_input, len(inputs) > 1, recordings) for table_input in inputs])
+    projection = project_recordings(fields, recordings, options)
+    fields = fields._replace(texts=projection.texts)
+    if projection.appended:
         policy = inputs[0].policy.model_copy(update={"columns": {}, "adjust": ()})
-        appended = inputs[0]._replace(table=replay.appended, policy=policy)
-        fields = concatenate_fields([fields, _extract_input(appended, True, ())])
+        appended = inputs[0]._replace(table=projection.appended, policy=policy)
+        fields = join_fields([fields, _extract_input(appended, True, ())])
+    return fields, projection
+
+
+def join_fields(parts: Sequence[Fields]) -> Fields:
+    """Append the rows of `parts`, with their marks."""
+    fields = concatenate_fields(parts)
+    if len(parts) > 1 and any(MARKS in part.texts for part in parts):
+        fields.texts[MARKS] = concatenate_columns([p.texts.get(MARKS, create_null_column(p.row_count)) for p in parts])
+    return fields
+
+
+def type_ledger(read: Fields, projection: Projection, options: ReadOptions, vanished: Fields | None = None) -> Ledger:
+    """Type the rows that were `read`, followed by the last rows of the requests that have `vanished`."""
+    fields = join_fields([read, vanished]) if vanished else read
     with ThreadPoolExecutor(2) as pool:
         parsed = parse_cells(fields, options, pool)
-        damaged = {
-            column.name: fields.texts[column.name].is_filled() for column in DAMAGE if column.name in fields.texts
-        }
-        for is_damaged in damaged.values():
-            for name, values in vars(parsed.cells).items():
-                if name not in IDS and not is_constant(values):
-                    values[is_damaged] = np.nan if values.dtype.kind == "f" else NULL
-            for mask in parsed.unparseable.values():
-                mask[is_damaged] = False
-        if replay.result_bounds and "result_at" in fields.texts:
+        damaged = clear_damaged_rows(fields, parsed)
+        if projection.result_bounds and "result_at" in fields.texts:
             parsed.cells.result_at_latest = latest = parsed.cells.result_at_latest.copy()
-            np.minimum.at(latest, list(replay.result_bounds), list(replay.result_bounds.values()))
-        if unproven := replay.unproven_rows:
+            np.minimum.at(latest, list(projection.result_bounds), list(projection.result_bounds.values()))
+        if unproven := projection.unproven_rows:
             parsed.cells.error_proof = proofs = parsed.cells.error_proof.copy()
             proofs[unproven] = np.minimum(proofs[unproven], ErrorProof.NONE)
-        defects = find_defects(fields, parsed, pool)
+        defects = find_defects(read, parsed.select_first_rows(read.row_count), pool)
     return Ledger(
         parsed.cells,
         defects=defects,
@@ -55,8 +71,8 @@ def parse_ledger(inputs: Sequence[TableInput], options: ReadOptions, recordings:
         damaged=damaged,
         sources=fields.sources,
         texts=fields.texts,
-        recorded_rows=replay.edited_rows,
-        anchor_rows=replay.anchor_rows,
+        recorded_rows=projection.edited_rows,
+        anchor_rows=np.append(projection.anchor_rows, np.arange(read.row_count, fields.row_count)),
     )
 
 
@@ -67,4 +83,7 @@ def _extract_input(table_input: TableInput, has_other_sources: bool, recordings:
         rows = find_ledger_rows(table, layout, policy)
         if len(skipped_rows := find_skipped_rows(table, recordings)):
             rows = rows[~np.isin(rows, skipped_rows)]
-        return extract_fields(SourceTable(table, layout, rows, policy, zone, is_zone_declared))
+        fields = extract_fields(source := SourceTable(table, layout, rows, policy, zone, is_zone_declared))
+    if marks := read_marks(source):
+        fields.texts[MARKS] = marks
+    return fields

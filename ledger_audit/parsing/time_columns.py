@@ -1,16 +1,19 @@
 """Parse the time columns of a ledger. The date order and the time zone belong to each source."""
 
+from contextlib import suppress
 from datetime import tzinfo
 
 import numpy as np
 import pyarrow.compute as pc
 
+from ..config.options import ReadOptions
+from ..errors import LedgerError
 from ..config.policy import find_zone
 from ..model.columns import COLUMNS
 from ..tables.arrays import Array, Mask, is_filled
 from ..tables.headers import get_column_indices, split_zone_suffix
 from ..tables.ledger import SourceTable
-from ..tables.strings import StringColumn
+from ..tables.strings import StringColumn, Strings, to_string_array
 from ..tables.timestamps import DAY_S
 from .fields import Fields, name_source_in_errors
 from .timestamps import detect_date_order, parse_timestamps, resolve_timestamps
@@ -47,9 +50,11 @@ def _parse_source(
     for name, timestamps in parsed.items():
         text, index = texts[name], source.get_column_index(name)
         header = name if index is None else source.table.headers[index]
-        order = date_order or detect_date_order(timestamps, parsed.values(), header)
-        column_zone = _get_column_zone(source, name)
+        order = (source.options and source.options.date_order) or date_order or detect_date_order(timestamps, parsed.values(), header)
+        column_zone = get_column_zone(source, name)
         earliest, latest, has_zone = resolve_timestamps(timestamps, order, column_zone or source.zone)
+        if is_zone_assumed := getattr(source.policy.columns.get(name), "assumed", False):  # settle from the later one
+            latest = np.fmax(latest, resolve_timestamps(timestamps, order, source.zone).latest)
         is_unparseable = find_unparseable(text.values, np.isnan(earliest))
         unparseable[name] = text.expand_values(is_unparseable)
         if name == "deadline":  # a bare date means the end of that day
@@ -62,12 +67,33 @@ def _parse_source(
             latest = np.where(is_unparseable, np.inf, latest) if is_unparseable.any() else latest
             if name != "checked_at":  # a verification counts from its earliest reading
                 columns[f"{name}_latest"] = columns[name] if latest is earliest else text.expand_values(latest)
-            if not (column_zone or source.is_zone_declared):
+            if is_zone_assumed or not (column_zone or source.is_zone_declared):
                 lacks_zone |= text.expand_values(is_filled(earliest) & ~has_zone)
     return columns | {"has_zone": (~lacks_zone).view(np.int8)}, unparseable
 
 
-def _get_column_zone(source: SourceTable, name: str) -> tzinfo | None:
+def infer_date_order(texts: Strings, source: SourceTable, options: ReadOptions) -> str:
+    """Return the date order of stored `texts`, which may be too few to show it, from the source that they came from."""
+    if options.date_order:
+        return options.date_order
+    times = parse_timestamps(texts)
+    with suppress(LedgerError):
+        return detect_date_order(times, [], "")
+    indices = get_column_indices(source.layout, _INTERVAL_COLUMNS)
+    with suppress(LedgerError):
+        return detect_date_order(times, [parse_timestamps(source.table.columns[i].values) for i in indices], "")
+    return "ymd"  # an ambiguous date then has no reading, or one that matches no row
+
+
+def parse_time_texts(texts: list[str], source: SourceTable, options: ReadOptions) -> dict[str, tuple[float, float]]:
+    """Return the earliest and the latest reading of each of `texts` that is a time in `source`."""
+    array, zone = to_string_array(texts), get_column_zone(source, "result_at") or source.zone
+    earliest, latest, _ = resolve_timestamps(parse_timestamps(array), infer_date_order(array, source, options), zone)
+    readings = zip(earliest.tolist(), latest.tolist(), strict=True)
+    return {text: reading for text, reading in zip(texts, readings, strict=True) if reading[0] > 0}
+
+
+def get_column_zone(source: SourceTable, name: str) -> tzinfo | None:
     """Return the zone that the policy's mapping or the header's suffix gives to column `name`."""
     if (mapping := source.policy.columns.get(name)) and mapping.timezone:
         return find_zone(mapping.timezone)

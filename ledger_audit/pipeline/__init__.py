@@ -1,26 +1,20 @@
-"""The one path from sources to a result: `load_inputs` does all reading, and `evaluate_inputs` does none."""
+"""The one path from sources to a result: `load_inputs` reads the sources, and `evaluate_inputs` decides."""
 
 from collections.abc import Mapping
-from datetime import UTC
 from pathlib import Path
 
-from ..config.options import AuditOptions, ReadOptions
-from ..config.policy import Policy
+from ..config.options import AuditOptions
 from ..engine.result import AuditResult
 from ..errors import LedgerError, add_error_context
 from ..i18n.translator import get_system_language
-from ..parsing.absent_keys import find_baseline_defects, find_recording_defects
-from ..parsing.ledger import parse_ledger
 from ..sources.reader import list_sources, read_sources
 from ..tables.headers import detect_language
-from ..tables.ledger import TableInput
-from ..tables.raw_table import RawTable
-from .baseline import load_snapshot
-from .evaluation import evaluate_ledger
+from .baseline import load_earlier_audit
+from .evaluation import evaluate_inputs as evaluate_inputs
 from .inputs import AuditInputs as AuditInputs
-from .journals import find_journal_defects, load_journals
+from .journals import load_journals
 from .policies import PolicyResolver
-from .receipts import link_receipts, read_receipts
+from .receipts import read_receipts
 from .sidecars import get_sidecar_path as get_sidecar_path
 from .times import parse_now, parse_period
 
@@ -43,16 +37,17 @@ def load_inputs(options: AuditOptions, sidecar_texts: Mapping[Path, str] | None 
     languages = (detect_language(table.headers) for table in ledger.tables if table.kind != "journal")
     lang = options.lang or next(filter(None, languages), None) or get_system_language()
     with add_error_context(lang):
+        options = resolver.apply_journal_keys(ledger.tables, options)
         journals = load_journals(ledger.tables, sources, options)
         policy, tables = resolver.resolve(ledger.tables + journals.tables)
         zone = resolver.find_zone(policy)
         now = parse_now(options, zone)
-        snapshot, since_paths = load_snapshot(options, resolver, tables[0].table.path, policy, now)
+        earlier, since_paths = load_earlier_audit(options, resolver, tables[0].table.path, policy, now)
         receipts = read_receipts(options, policy, ledger)
         paths = [*ledger.paths, *resolver.paths, *journals.paths, *since_paths, *receipts.paths]
         if any(source.name == "stdin" for source in sources):
             paths.append(Path("/dev/stdin"))
-        return AuditInputs(
+        inputs = AuditInputs(
             options=options,
             tables=tables,
             policy=policy,
@@ -61,29 +56,11 @@ def load_inputs(options: AuditOptions, sidecar_texts: Mapping[Path, str] | None 
             period=parse_period(options, zone),
             lang=lang,
             journals=journals,
-            recordings=journals.recordings,
+            position=journals.get_next_position(),
             receipt_tables=receipts.tables,
-            snapshot=snapshot,
+            earlier=earlier,
             skipped=ledger.skipped + receipts.skipped,
             paths=[path.absolute() for path in paths],
         )
-
-
-def evaluate_inputs(inputs: AuditInputs) -> AuditResult:
-    """Parse `inputs`, and decide every request."""
-    options = inputs.options
-    with add_error_context(options.lang):
-        ledger = parse_ledger(inputs.tables, options.read_options, inputs.recordings)
-    ledger.defects.extend(find_journal_defects(ledger, inputs.journals))
-    ledger.defects.extend(find_recording_defects(ledger, inputs.recordings, inputs.policy.settle_s, inputs.now))
-    if inputs.snapshot:
-        ledger.defects.extend(find_baseline_defects(ledger, inputs.snapshot.requests, inputs.now))
-    with add_error_context(inputs.lang):
-        receipts = link_receipts(inputs, ledger)
-        return evaluate_ledger(ledger, inputs.policy, inputs.now, inputs.zone, inputs.snapshot, receipts)
-
-
-def evaluate_tables(tables: list[RawTable], policy: Policy, now: float) -> AuditResult:
-    """Decide the requests in `tables`, whose times are in UTC unless they have offsets."""
-    ledger = parse_ledger([TableInput(table, policy, UTC, True) for table in tables], ReadOptions())
-    return evaluate_ledger(ledger, policy, now, UTC)
+    inputs.stores_observations = not (options.read_only or sidecar_texts)
+    return inputs

@@ -4,20 +4,21 @@ from pathlib import Path
 
 from ..config.options import AuditOptions
 from ..config.policy import Policy
-from ..engine.carryover import create_snapshot
-from ..engine.snapshot import Snapshot
+from ..engine.summary import summarize_audit
+from ..evidence.audits import EarlierAudit
 from ..errors import LedgerError, add_error_context
 from ..files import to_utf8
 from ..parsing.ledger import parse_ledger
 from ..sources.file import FileSource, is_json_audit
 from ..sources.reader import list_sources, list_specs, read_sources
-from .evaluation import evaluate_ledger
+from .evaluation import evaluate_inputs
+from .inputs import AuditInputs
 from .policies import PolicyResolver
 
 
-def load_snapshot(
+def load_earlier_audit(
     options: AuditOptions, resolver: PolicyResolver, ledger_path: Path | None, policy: Policy, now: float
-) -> tuple[Snapshot | None, list[Path]]:
+) -> tuple[EarlierAudit | None, list[Path]]:
     """Return the baseline in a JSON audit or an earlier ledger, and the files that were read.
 
     An earlier ledger without a policy sidecar is read with that of `ledger_path`.
@@ -30,7 +31,7 @@ def load_snapshot(
     if len(sources) == 1 and isinstance(source := sources[0], FileSource) and not name.endswith(".db"):
         with add_error_context(file=source.name):
             if is_json_audit(data := source.read_bytes()):
-                return Snapshot.from_json(name, to_utf8(data)[0]), [source.path or Path("/dev/stdin")]
+                return EarlierAudit.from_json(name, to_utf8(data)[0]), [source.path or Path("/dev/stdin")]
     resolver = resolver.with_default_sidecar(ledger_path)
     try:
         earlier = read_sources(sources or specs, resolver.create_matcher, resolver.get_read_options)
@@ -39,5 +40,5 @@ def load_snapshot(
         earlier = read_sources(
             sources or specs, resolver.create_matcher, lambda path: resolver.get_read_options(path)._replace(sheet=None)
         )
-    ledger = parse_ledger(resolver.create_inputs(earlier.tables, policy), options.read_options)
-    return create_snapshot(evaluate_ledger(ledger, policy, now, resolver.find_zone(policy)), name), earlier.paths
+    inputs = AuditInputs(options, resolver.create_inputs(earlier.tables, policy), policy, resolver.find_zone(policy), now)
+    return summarize_audit(evaluate_inputs(inputs), name), earlier.paths

@@ -1,12 +1,15 @@
 """Everything that an audit reads."""
 
-from dataclasses import dataclass
+import math
+from functools import cached_property
+from dataclasses import dataclass, field
 from datetime import tzinfo
 from pathlib import Path
 
 from ..config.options import AuditOptions
 from ..config.policy import Policy
-from ..engine.snapshot import Snapshot
+from ..evidence.audits import EarlierAudit
+from ..evidence.events import list_recordings
 from ..model.recordings import Recording
 from ..sources.reader import SkippedSource
 from ..storage.urls import redact_location
@@ -18,21 +21,27 @@ from .sidecars import JOURNAL_SUFFIX, get_sidecar_path
 
 @dataclass
 class AuditInputs:
-    """The result of `load_inputs`. To preview a change, evaluate a copy with other `tables` or `recordings`."""
+    """The result of `load_inputs`. To preview a change, evaluate a copy with other `tables` or `journals`."""
 
     options: AuditOptions
     tables: list[TableInput]  # each with the policy and time zone of its own source
     policy: Policy  # of all sources together
     zone: tzinfo  # of outputs, and of the times in `options`
     now: float
-    period: tuple[float, float]  # of the metrics
-    lang: str
-    journals: Journals
-    recordings: list[Recording]
-    receipt_tables: list[RawTable]
-    snapshot: Snapshot | None
-    skipped: list[SkippedSource]
-    paths: list[Path]  # of the files that were read; no output may replace them
+    period: tuple[float, float] = (-math.inf, math.inf)  # of the metrics
+    lang: str = "en"
+    journals: Journals = field(default_factory=Journals)
+    position: int = 0  # that an observation of these inputs takes in the journals' history
+    receipt_tables: list[RawTable] = field(default_factory=list)
+    earlier: EarlierAudit | None = None  # of `--since`
+    skipped: list[SkippedSource] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)  # of the files that were read; no output may replace them
+    stores_observations: bool = field(default=False, init=False)  # a copy that `replace` makes never does
+
+    @cached_property
+    def recordings(self) -> list[Recording]:
+        """The recordings that were not undone, oldest first."""
+        return list_recordings(self.journals.events)
 
     @property
     def is_zone_declared(self) -> bool:

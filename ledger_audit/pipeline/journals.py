@@ -1,22 +1,18 @@
 """The journals that belong to a ledger, and the other journals in its directory."""
 
 import os
-from collections.abc import Iterator
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-import pyarrow.compute as pc
-
 from ..config.options import AuditOptions
 from ..errors import LedgerError
-from ..model.recordings import Recording
+from ..evidence.audits import EarlierAudit
+from ..evidence.events import Event
+from ..evidence.observations import Tracking
 from ..sources.base import Source
 from ..storage.urls import is_url
-from ..tables.keys import normalize_keys
-from ..tables.ledger import Defect, Ledger
 from ..tables.raw_table import RawTable
-from ..tables.strings import to_numpy, to_string_array
 from .sidecars import JOURNAL_SUFFIX, get_sidecar_path
 
 
@@ -24,13 +20,21 @@ from .sidecars import JOURNAL_SUFFIX, get_sidecar_path
 class Journals:
     locations: list[str] = field(default_factory=list)  # of the journals that were read
     tables: list[RawTable] = field(default_factory=list)  # of those that have rows and are not sources already
-    recordings: list[Recording] = field(default_factory=list)
-    other_keys: dict[str, list[str]] = field(default_factory=dict)  # by the path of a journal that was not read
+    events: list[Event] = field(default_factory=list)  # oldest first
+    trackings: dict[str, Tracking] = field(default_factory=dict)  # by location
+    audits: list[EarlierAudit] = field(default_factory=list)  # imported shift files
+    other_paths: list[str] = field(default_factory=list)  # of the journals in the directory that are not the ledger's
+    unwritten: dict[str, LedgerError] = field(default_factory=dict)  # why an observation was not stored, by location
     is_named_missing: bool = False  # `--journal` names one that does not exist yet
 
     @property
     def paths(self) -> list[Path]:
-        return [Path(location) for location in (*self.locations, *self.other_keys) if not is_url(location)]
+        return [Path(location) for location in (*self.locations, *self.other_paths) if not is_url(location)]
+
+    def get_next_position(self) -> int:
+        """Return the clock in microseconds, which orders several journals, unless one is already past it."""
+        positions = (*(event.position for event in self.events), *(t.state.position for t in self.trackings.values()))
+        return max(time.time_ns() // 1000, max(positions, default=0) + 1)
 
 
 def load_journals(tables: list[RawTable], sources: list[Source], options: AuditOptions) -> Journals:
@@ -47,20 +51,20 @@ def load_journals(tables: list[RawTable], sources: list[Source], options: AuditO
     for location in candidates:
         locations.setdefault(_identify_location(location), location)
     directories = () if options.separate else dict.fromkeys(path.parent for path in ledger_paths)
-    other_paths = sorted(
+    other_paths = sorted(  # with the conflict copies of a sync client
         str(path)
         for directory in directories
-        for path in directory.glob(f"[!.]*{JOURNAL_SUFFIX}")
+        for path in directory.glob("[!.]*.journal*.db")
         if _identify_location(str(path)) not in locations
     )
-    journals = Journals()
-    if not locations and not other_paths:
+    journals = Journals(other_paths=other_paths)
+    if not locations:
         return journals
 
     # SQLAlchemy takes 0.2 s to import.
-    from ..sources.journal import read_journal, read_journal_keys
+    from ..evidence.store import read_evidence
+    from ..sources.journal import read_journal
     from ..storage.database import is_journal
-    from ..storage.recordings import load_recordings
 
     for location in locations.values():
         is_optional = location == options.journal and options.may_create_journal
@@ -72,27 +76,12 @@ def load_journals(tables: list[RawTable], sources: list[Source], options: AuditO
             if not is_url(location):
                 table.path, table.mode = Path(location), Path(location).stat().st_mode & 0o777
             journals.tables.append(table)
-        journals.recordings += load_recordings(location)
+        journals.trackings[location], events, audit = read_evidence(location)
+        journals.events += events
+        journals.audits += filter(None, [audit])
     if len(journals.locations) > 1:
-        journals.recordings.sort(key=lambda recording: recording.recorded_at)
-    for path in other_paths:
-        try:
-            journals.other_keys[path] = read_journal_keys(path)
-        except LedgerError as error:
-            raise LedgerError("other_journal_unreadable", cause=error) from None
+        journals.events.sort(key=lambda event: event.recorded_at)
     return journals
-
-
-def find_journal_defects(ledger: Ledger, journals: Journals) -> Iterator[Defect]:
-    """Yield the rows whose key is in a journal that was not read."""
-    if not any(journals.other_keys.values()):
-        return
-    column = ledger.get_text("request_key")
-    ledger_keys = normalize_keys(column.values)
-    for path, keys in journals.other_keys.items():
-        is_shared = column.expand_values(to_numpy(pc.is_in(ledger_keys, normalize_keys(to_string_array(keys)))))
-        if is_shared.any():
-            yield Defect("other_journal", np.flatnonzero(is_shared), None, None, path)
 
 
 def _identify_location(location: str) -> str:

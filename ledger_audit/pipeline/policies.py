@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from datetime import tzinfo
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from ..config.zones import find_zone
 from ..errors import LedgerError
 from ..model.aliases import normalize_token
 from ..model.columns import NAMES
+from ..storage.urls import is_url
 from ..tables.headers import HeaderScore, Layout, find_source_indices, score_header
 from ..tables.ledger import TableInput
 from ..tables.matcher import HeaderMatcher
@@ -65,6 +67,16 @@ class PolicyResolver:
     def get_read_options(self, path: Path | None) -> ReadOptions:
         """Return the options for the source at `path`. `--query` overrides the query of its policy."""
         return self._read_options._replace(query=self._read_options.query or self._load_policy(path).query)
+
+    def apply_journal_keys(self, tables: list[RawTable], options: AuditOptions) -> AuditOptions:
+        """Return `options` with the `journal` and `separate` of a ledger's own policy file."""
+        for path in filter(None, (table.path for table in tables)):
+            policy = self._load_policy(path)
+            journal = policy.journal and (
+                policy.journal if is_url(policy.journal) else str(path.parent / policy.journal)
+            )
+            options = replace(options, journal=options.journal or journal, separate=options.separate or policy.separate)
+        return options
 
     def find_zone(self, policy: Policy) -> tzinfo:
         """Return `--timezone`, else the time zone of `policy`, else the system's."""

@@ -2,7 +2,7 @@
 
 from .instruction import Instruction
 from .plan import CellChange, Plan
-from .planner import get_request_versions
-from .recorder import record_instruction
+from .recorder import get_user, record_instruction
+from .versions import get_request_versions
 
-__all__ = ["CellChange", "Instruction", "Plan", "get_request_versions", "record_instruction"]
+__all__ = ["CellChange", "Instruction", "Plan", "get_request_versions", "get_user", "record_instruction"]

@@ -7,11 +7,13 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from ..config.options import ReadOptions
 from ..engine.result import AuditResult
 from ..model.columns import COLUMNS
 from ..model.enums import Applied, ExportState, Verdict, get_slug
-from ..model.recordings import BINDING_COLUMNS, DECISION_COLUMNS, CellEdit, Fact, Row, RowChange
-from ..parsing.recordings import LedgerRow, count_bound_rows, list_stop_texts, read_request_rows
+from ..model.recordings import BINDING_COLUMNS, DECISION_COLUMNS, CellEdit, Form, RowChange, RowTexts
+from ..parsing.fields import Fields
+from ..parsing.request_rows import LedgerRow, count_bound_rows, list_stop_texts, read_request_rows
 from ..redaction import redact_text
 from .spelling import Spelling, Word, format_iso_time
 
@@ -19,6 +21,8 @@ type Value = str | Word
 
 # A new row of a request repeats these from the request's last row.
 _INHERITED_TEXTS = ("run_id", "request_key", "workflow", "amount", "payload_hash", "owner")
+# These count even if no cell changes.
+_STATEMENTS = ("note_read", "no")
 _INHERITED_NUMBERS = ("max_attempts", "base_wait_s")
 
 
@@ -33,7 +37,7 @@ class DraftRow:
     key: str
     index: int
     is_append: bool = False
-    fact: Fact = ""
+    fact: Form = ""
     values: dict[str, Value] = field(default_factory=dict)
     result_bound: float | None = None
 
@@ -50,13 +54,13 @@ class DraftRequest:
     edited: dict[int, DraftRow] = field(default_factory=dict)
     appended: DraftRow | None = None
 
-    def edit_row(self, index: int, fact: Fact = "", **values: Value) -> DraftRow:
+    def edit_row(self, index: int, fact: Form = "", **values: Value) -> DraftRow:
         row = self.edited.setdefault(index, DraftRow(self.key, index))
         row.fact = fact or row.fact
         row.values |= values
         return row
 
-    def append_row(self, fact: Fact, template: int, **values: Value) -> DraftRow:
+    def append_row(self, fact: Form, template: int, **values: Value) -> DraftRow:
         self.appended = DraftRow(self.key, template, True, fact, values)
         return self.appended
 
@@ -76,7 +80,7 @@ class Draft:
         self.get_spelling = cache(lambda source_index: Spelling(self.ledger, source_index))
         self.has_journal_rows = journal_source is not None
         self._redact_text = cache(redact_text)
-        rows = read_request_rows(self.ledger.texts, requests)
+        rows = read_request_rows(Fields(self.ledger.sources, self.ledger.texts, {}), requests, (), ReadOptions())
         self.requests = [
             DraftRequest(
                 key,
@@ -105,7 +109,11 @@ class Draft:
     def build_changes(self) -> list[tuple[DraftRequest, DraftRow, RowChange]]:
         """Return a `RowChange` for each row that changes."""
         changes = ((r, row, self._build_change(r, row)) for r in self.requests for row in r.list_rows())
-        return [entry for entry in changes if entry[2].edits or entry[2].result_bound is not None]
+        return [
+            entry
+            for entry in changes
+            if entry[2].edits or entry[2].result_bound is not None or entry[1].fact in _STATEMENTS
+        ]
 
     def _build_change(self, request: DraftRequest, row: DraftRow) -> RowChange:
         current = request.rows[row.index]
@@ -128,7 +136,9 @@ class Draft:
             if edits and "applied" in spelled:  # an answer that the cell already has must also outlive the cell
                 edits.setdefault("applied", CellEdit(current.get_cell("applied"), current.get_cell("applied")))
             snapshot = inherited | self._get_attempt_cells(request, current) | standard
-            if "attempts" in edits:  # the count in the cell may differ from the ledger's by the policy's `add`
+            if (
+                "attempts" in edits and row.fact != "set"
+            ):  # the count in the cell may differ from the ledger's by the policy's `add`
                 snapshot["attempts"] = "1"
         binding = {name: current.get_cell(name) for name in BINDING_COLUMNS}
         binding["error"] = self._redact_text(binding["error"])
@@ -144,13 +154,13 @@ class Draft:
     def _has_word(self, index: int, column: str, value: Value) -> bool:
         return isinstance(value, Applied | Verdict | ExportState) and getattr(self.cells, column)[index] == value
 
-    def _get_inherited_cells(self, row: LedgerRow) -> Row:
+    def _get_inherited_cells(self, row: LedgerRow) -> RowTexts:
         numbers = {name: float(getattr(self.cells, name)[row.index]) for name in _INHERITED_NUMBERS}
         cells = {name: row.get_cell(name) for name in _INHERITED_TEXTS if row.get_cell(name)}
         run_id = {"run_id": row.get_cell("run_id")}
         return run_id | cells | {name: format_number(value) for name, value in numbers.items() if not math.isnan(value)}
 
-    def _get_attempt_cells(self, request: DraftRequest, row: LedgerRow) -> Row:
+    def _get_attempt_cells(self, request: DraftRequest, row: LedgerRow) -> RowTexts:
         index = row.index
         cells = {"attempts": format_number(np.nan_to_num(self.cells.attempts[index]))}
         if request.is_in_journal:  # an update row has no result of its own, and replaces the whole recorded decision

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from ..errors import LedgerError
 from ..model.recordings import PLACEHOLDER
@@ -32,11 +33,16 @@ class Instruction:
     fix_schedule: bool = False
     from_receipts: bool = False
     skip_line: int | None = None
+    cells: Mapping[str, str] = field(default_factory=dict)  # of `--set`, by column
+    add: bool = False
+    retract: str | None = None  # a column
+    note_read: bool = False
+    duplicate: Literal["reversed", "intended"] | None = None
     undo: bool = False
-    undo_id: int | None = None  # the recording to undo; by default the caller's last
+    undo_id: int | None = None  # the recording to undo, of any user; by default the caller's last
     note: str | None = None
     in_place: bool = False
-    # By key, from `get_request_versions`. The instruction is rejected if an attempt has followed.
+    # By key, from `get_request_versions`. The instruction is rejected if the request has changed since.
     expected_versions: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -45,8 +51,13 @@ class Instruction:
 
     def list_forms(self) -> list[str]:
         """Return the options in use that exclude each other."""
+        has_error = self.error is not None and not self.add
         forms = {
-            "--error" if self.error is not None else "--applied": self.error is not None or self.applied is not None,
+            "--error" if has_error else "--applied": has_error or self.applied is not None,
+            "--add" if self.add else "--set": self.add or bool(self.cells),
+            "--retract": self.retract is not None,
+            "--note-read": self.note_read,
+            "--duplicate": self.duplicate is not None,
             "--started": self.started,
             "--resume": self.resume,
             "--close": self.close,
@@ -68,6 +79,7 @@ class Instruction:
         requirements = (
             (self.result_id is not None and self.applied not in ("yes", "partial"), "--result-id", "--applied yes"),
             (self.checked_at is not None and self.applied is None, "--checked-at", "--applied"),
+            (self.retract is not None and self.note is None, "--retract", "--note"),
             (self.resume and self.approval is None, "--resume", "--approval"),
             (self.approval is not None and not self.resume, "--approval", "--resume"),
             (self.deadline is not None and not self.resume, "--deadline", "--resume"),
@@ -83,6 +95,11 @@ class Instruction:
             raise LedgerError("bad_choice", option="--applied", value=self.applied, choices="yes, no, partial, unknown")
         if self.result_id is not None and len(set(self.keys)) > 1:
             raise LedgerError("record_shared_result_id")
+        for text in (*self.cells.values(), *(self.keys if self.add else ())):
+            if _PLACEHOLDER.fullmatch(text.strip()):
+                raise LedgerError("record_placeholder", option="--set", value=text.strip())
+            if len(text) > MAX_TEXT_LENGTH or _CONTROL_CHARACTERS.search(text):
+                raise LedgerError("record_bad_text", option="--set", limit=MAX_TEXT_LENGTH)
         for name in (*_TEXT_FIELDS, "deadline"):
             text, option = getattr(self, name), f"--{name.replace('_', '-')}"
             if text is None:

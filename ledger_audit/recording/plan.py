@@ -7,12 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.result import AuditResult
+from ..evidence.events import Undo
 from ..i18n.translator import MessageKey, Translator
+from ..model.columns import COLUMNS, IDS
 from ..model.enums import SENDS
 from ..model.locations import SourceLocation
-from ..model.recordings import Recording, Row
+from ..model.recordings import Recording, RowTexts
 from ..pipeline import AuditInputs
 from ..pipeline.sidecars import JOURNAL_SUFFIX, get_sidecar_path
+from ..storage.policy_file import PolicyEdit
 from ..storage.urls import redact_location
 
 
@@ -30,17 +33,18 @@ class CellChange(NamedTuple):
 
 @dataclass
 class RowWrite:
-    """Cells for the ledger row `index`, or for a new row in its source."""
+    """Cells for the ledger row `index`, or for a new row after it."""
 
     key: str
-    index: int
+    source_index: int
+    index: int  # -1 for a new request
     is_append: bool
-    old: Row
-    new: Row
+    old: RowTexts
+    new: RowTexts
     unwritten: set[str] = field(default_factory=set)  # columns that must stay out of the file
     required: set[str] = field(default_factory=set)  # columns of the recorded decision that are evidence
     # Set when the source file is edited.
-    written: Row = field(default_factory=dict)
+    written: RowTexts = field(default_factory=dict)
     row_number: int | None = None
 
 
@@ -54,23 +58,51 @@ class Plan:
     inputs: AuditInputs
     writes: list[RowWrite] = field(default_factory=list)
     keys: list[str] = field(default_factory=list)
-    is_undo: bool = False
+    undo: Undo | None = None
     receipts_result: AuditResult | None = None  # when receipts are recorded, `before` is the audit without them
     is_dry_run: bool = False
     skipped_line: int | None = None
     cells: list[CellChange] = field(default_factory=list)
+    policy_edit: PolicyEdit | None = None  # the choices that reading the receipts saved
+    is_note_inert: bool = False  # a note alone was recorded for a script's worker
     edited_files: list[str] = field(default_factory=list)
     unedited_files: dict[str, str] = field(default_factory=dict)  # name -> key of [record.journal_only]
 
     @property
+    def is_undo(self) -> bool:
+        return self.undo is not None
+
+    @property
+    def keys_after(self) -> list[str]:
+        """`keys` as they are after the change, which may correct one. `find_requests` gives -1 for one without rows."""
+        edits = {
+            c.key: c.edits[name] for c in self.recording.changes for name in IDS if c.fact == "set" and name in c.edits
+        }
+        return [
+            edit.new if (edit := edits.get(key)) and edit.old == key and not self.is_undo else key for key in self.keys
+        ]
+
+    @property
     def is_empty(self) -> bool:
-        return not (self.is_undo or self.recording.changes or self.recording.skipped_lines)
+        return not (self.is_undo or self.recording.changes or self.recording.skipped_lines or self.recording.receipts)
 
     def describe_outcome(self, translate: Translator) -> list[str]:
         """Return sentences that name where the change is stored, and which scheduled runs to cancel."""
         if self.is_empty:
             return [translate("record.nothing_to_change")]
         sentences = [translate("record.skipped_line", row=self.skipped_line)] if self.skipped_line else []
+        sentences += [
+            translate(
+                "record.retracted",
+                key=c.key,
+                column=COLUMNS[name].get_header(translate.code),
+                values=", ".join(c.withdrawn or ["yes"]),
+            )
+            for c in self.recording.changes
+            if c.fact == "retracted" and not self.is_undo
+            for name in c.edits
+        ]
+        sentences += [translate("record.note_inert")] * self.is_note_inert
         if self.is_dry_run:
             sentences.append(translate("record.dry_run"))
         else:
@@ -98,6 +130,6 @@ class Plan:
         """Clearing a recorded wait does not stop the scheduler that it describes."""
         facts = {change.key: change.fact for change in self.recording.changes}
         keys = [key for key in self.keys if not self.is_undo and facts.get(key) not in ("started", "result")]
-        was_scheduled = self.before.decisions.is_scheduled[self.before.find_requests(keys)]
-        is_send = np.isin(self.after.decisions.verdict[self.after.find_requests(keys)], SENDS)
+        was_scheduled = np.append(self.before.decisions.is_scheduled, False)[self.before.find_requests(keys)]
+        is_send = np.append(np.isin(self.after.decisions.verdict, SENDS), True)[self.after.find_requests(keys)]
         return [key for key, must_cancel in zip(keys, was_scheduled & ~is_send, strict=True) if must_cancel]

@@ -1,33 +1,34 @@
 """Turn an instruction into a recording, and validate it by auditing the result in memory."""
 
-import hashlib
 import math
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 
-from ..config.policy import PRESETS, load_policy
 from ..engine.result import AuditResult
 from ..errors import LedgerError
 from ..model.aliases import find_closest_match
+from ..model.columns import IDS
 from ..model.enums import Applied, Verdict
-from ..model.recordings import NOTE_SEPARATOR, Recording
-from ..parsing.recordings import compute_line_digest, find_incomplete_rows
+from ..model.recordings import DECISION_COLUMNS, NOTE_SEPARATOR, Recording
+from ..parsing.incomplete_lines import compute_line_digest, find_incomplete_rows
 from ..parsing.timestamps import parse_time_column
 from ..pipeline import AuditInputs, evaluate_inputs
 from ..redaction import redact_text
-from ..tables.arrays import Ints
+from ..tables.exports import is_export
 from ..tables.headers import get_column_indices
-from ..tables.ledger import SourceTable
 from ..tables.raw_table import RawTable
 from ..tables.strings import StringColumn, to_string_array
 from ..tables.timestamps import DAY_S
 from .attempts import draft_result, draft_resume, draft_start
+from .corrections import draft_cells, list_retractions, parse_cells, plan_addition
 from .draft import Draft, DraftRequest
-from .instruction import Instruction
-from .journal_rows import append_journal_rows, choose_journal
+from .instruction import MAX_TEXT_LENGTH, Instruction
 from .plan import Plan, RowWrite
-from .rejections import validate_result
+from .previews import add_recording
+from .receipts import collect_duplicate, collect_receipts
+from .rejections import create_rejection, validate_result
 from .schedule import draft_schedule
 from .verification import (
     bound_result_times,
@@ -39,33 +40,9 @@ from .verification import (
     reject_outdated_answer,
     select_receipt_requests,
 )
+from .versions import check_versions
 
 MAX_SUGGESTION_KEYS = 20_000
-
-
-def get_request_versions(result: AuditResult, requests: Ints) -> list[str]:
-    """Return a token for each request that changes when it gains an attempt, a result or a run."""
-    cells, request_index = result.ledger.cells, result.history.request_index
-    rows = np.flatnonzero(np.isin(request_index, requests))
-    is_running = result.history.is_running[request_index[rows]]
-    attempts: dict[int, set[str]] = {request: set() for request in requests.tolist()}
-    runs = result.ledger.get_text("run_id").take_rows(rows).to_pylist()
-    columns = (column[rows].tolist() for column in (cells.attempts, cells.result_at, cells.first_sent_at))
-    for request, *values in zip(request_index[rows].tolist(), is_running, runs, *columns, strict=True):
-        attempts[request] |= {repr((*values[:3], time)) for time in (math.nan, *values[3:])}
-    return [hashlib.sha256(repr(sorted(attempts[r])).encode()).hexdigest()[:16] for r in requests.tolist()]
-
-
-def is_export(source: SourceTable) -> bool:
-    """Return whether `source` is read as another system's export, whose state column is that system's own."""
-    policy = source.policy
-    has_export_policy = any(name in PRESETS and load_policy([name]).columns for name in policy.names)
-    return has_export_policy or bool(policy.adjust) or source.table.kind == "database"
-
-
-def add_recording(inputs: AuditInputs, recording: Recording) -> AuditInputs:
-    """Return `inputs` as they would be read after `recording` was stored."""
-    return append_journal_rows(replace(inputs, recordings=[*inputs.recordings, recording]), recording)
 
 
 def plan_recording(inputs: AuditInputs, result: AuditResult, instruction: Instruction, recording: Recording) -> Plan:
@@ -75,32 +52,71 @@ def plan_recording(inputs: AuditInputs, result: AuditResult, instruction: Instru
         table, digest = _find_incomplete_line(result, instruction.skip_line)
         recording.journal, recording.skipped_lines = inputs.get_journal(table), [digest]
         return plan
-    requests = _find_requests(result, instruction)
+    keys = list(dict.fromkeys(StringColumn(to_string_array(instruction.keys), None).trim_values().values.to_pylist()))
+    replaced_columns = [*instruction.cells, *["owner"] * (instruction.owner is not None)]
+    expected = {key: version for key, version in instruction.expected_versions.items() if key in keys}
+    check_versions(inputs, result, expected, replaced_columns)
+    requests = _find_requests(result, keys, instruction)
     if instruction.from_receipts:
+        recording.receipts = collect_receipts(result, inputs)
         inputs = replace(inputs, receipt_tables=[])
-        plan.receipts_result, plan.before = result, evaluate_inputs(inputs)
+        plan.receipts_result, plan.before = result, replace(evaluate_inputs(inputs), observations=result.observations)
         requests = select_receipt_requests(plan.before, result, requests.values())
-    recording.journal, journal_source = choose_journal(inputs, result, requests.values())
+    recording.journal, journal_source = _choose_journal(inputs, result, requests.values())
     draft = Draft(plan.before, requests, journal_source)
+    plan.keys = keys if instruction.add else list(requests)
+    if instruction.duplicate is not None:
+        recording.receipts = collect_duplicate(result, keys, instruction.duplicate)
+    elif instruction.retract is not None:
+        recording.changes = list(list_retractions(draft, instruction.retract, [k for k in keys if k not in requests]))
+    elif instruction.add:
+        additions = (plan_addition(draft, key, instruction, inputs.recordings) for key in keys)
+        recording.changes, plan.writes = map(list, zip(*additions, strict=True))
+    else:
+        _plan_edits(plan, inputs, draft, instruction)
+    return plan
+
+
+def _plan_edits(plan: Plan, inputs: AuditInputs, draft: Draft, instruction: Instruction) -> None:
+    recording, cells = plan.recording, parse_cells(draft, instruction.cells)
     checked_at = draft.round_time(_parse_checked_at(instruction, inputs), math.floor)
-    if instruction.from_receipts:
-        draft_receipts(draft, result)
+    if plan.receipts_result:
+        draft_receipts(draft, plan.receipts_result)
     else:
         _draft_form(draft, instruction, checked_at, _parse_deadline(instruction, inputs))
+    if cells:
+        draft_cells(draft, cells)
     for request in draft.requests:
         _draft_annotations(request, instruction)
 
     plan.keys = [request.key for request in draft.requests]
     plan.writes = _collect_changes(draft, recording)
+    plan.is_note_inert = draft.has_journal_rows and instruction.note is not None and not instruction.list_forms()
     if instruction.list_forms() and draft.requests:
         result = evaluate_inputs(add_recording(inputs, recording)) if recording.changes else draft.result
         exports = {index for index, source in enumerate(draft.ledger.sources) if is_export(source)}
-        for request, index in zip(draft.requests, result.find_requests(plan.keys).tolist(), strict=True):
+        for request, index in zip(draft.requests, result.find_requests(plan.keys_after).tolist(), strict=True):
+            if index < 0:
+                raise LedgerError("record_bad_text", option="--set", limit=MAX_TEXT_LENGTH)
             validate_result(instruction, checked_at, request.key, result, index)
-            if instruction.fix_schedule or draft.get_source_index(request.verdict_row) not in exports:
+            is_own_sheet = draft.get_source_index(request.verdict_row) not in exports
+            if instruction.fix_schedule or (is_own_sheet and cells.keys().isdisjoint((*DECISION_COLUMNS, *IDS))):
                 draft_schedule(draft, request, result, index)
         plan.writes = _collect_changes(draft, recording)
-    return plan
+
+
+def _choose_journal(
+    inputs: AuditInputs, result: AuditResult, requests: Collection[int]
+) -> tuple[str | None, int | None]:
+    """Return the journal to record `requests` in and, if it has rows of theirs, its source index."""
+    ledger, tables = result.ledger, [given.table for given in inputs.tables]
+    rows = np.flatnonzero(np.isin(result.history.request_index, list(requests)))
+    indices = [index for index in np.unique(ledger.get_source_indices(rows)).tolist() if index < len(tables)]
+    journal_indices = [index for index in indices if tables[index].kind == "journal"]
+    if len(journal_indices) > 1:  # one transaction cannot cover two journals
+        raise LedgerError("record_other_journal", name=tables[journal_indices[1]].name)
+    locations = (inputs.get_journal(tables[index]) for index in journal_indices + indices)
+    return next(filter(None, locations), inputs.journal), next(iter(journal_indices), None)
 
 
 def _collect_changes(draft: Draft, recording: Recording) -> list[RowWrite]:
@@ -115,25 +131,28 @@ def _collect_changes(draft: Draft, recording: Recording) -> list[RowWrite]:
             draft.ledger.sources[draft.get_source_index(index)].table.kind == "journal" for index in request.rows
         )
         recording.changes.append(change)
-        required = {"state"} if row.fact in ("started", "closed") else set()
+        required = {"state"} if row.fact in ("started", "closed") else set(new) if row.fact == "set" else set()
         unwritten = {name for name in new if request.is_in_journal or follows_journal or new[name] == old[name] != ""}
-        writes.append(RowWrite(request.key, row.index, row.is_append, old, new, unwritten, required))
+        writes.append(
+            RowWrite(
+                request.key, draft.get_source_index(row.index), row.index, row.is_append, old, new, unwritten, required
+            )
+        )
     return writes
 
 
-def _find_requests(result: AuditResult, instruction: Instruction) -> dict[str, int]:
-    keys = list(dict.fromkeys(StringColumn(to_string_array(instruction.keys), None).trim_values().values.to_pylist()))
-    indices = result.find_requests(keys)
-    if unknown := [key for key, index in zip(keys, indices, strict=True) if index < 0 or not key]:
+def _find_requests(result: AuditResult, keys: list[str], instruction: Instruction) -> dict[str, int]:
+    """Return the request of each key. Only a form that does not need its rows accepts a key that has none."""
+    requests = {
+        key: index for key, index in zip(keys, result.find_requests(keys).tolist(), strict=True) if key and index >= 0
+    }
+    needs_no_rows = instruction.add or instruction.duplicate or instruction.retract == "request_key"
+    if unknown := [key for key in keys if not (key in requests or (key and needs_no_rows))]:
         known = result.ledger.get_text("request_key").values[:MAX_SUGGESTION_KEYS].to_pylist()
         nearest = find_closest_match(unknown[0], known, 0.8)
         code = "record_unknown_key_near" if nearest else "record_unknown_key"
         raise LedgerError(code, key=unknown[0], count=len(unknown), nearest=nearest)
-    if instruction.expected_versions:
-        for key, version in zip(keys, get_request_versions(result, indices), strict=True):
-            if instruction.expected_versions.get(key, version) != version:
-                raise LedgerError("record_stale", key=key)
-    return dict(zip(keys, indices.tolist(), strict=True))
+    return requests
 
 
 def _parse_time(text: str, option: str, inputs: AuditInputs) -> tuple[float, float]:
@@ -147,7 +166,11 @@ def _parse_time(text: str, option: str, inputs: AuditInputs) -> tuple[float, flo
 
 def _parse_checked_at(instruction: Instruction, inputs: AuditInputs) -> float:
     text = instruction.checked_at
-    checked_at = inputs.now if text is None else _parse_time(text, "--checked-at", inputs)[0]
+    checked_at = (
+        inputs.now
+        if text is None or text.strip().lower() in ("now", "지금")
+        else _parse_time(text, "--checked-at", inputs)[0]
+    )
     if checked_at > inputs.now:
         raise LedgerError("record_future_time", value=text)
     return checked_at
@@ -171,7 +194,13 @@ def _draft_form(draft: Draft, instruction: Instruction, checked_at: float, deadl
         is_running = result.history.is_running[request.index]
         if is_running and instruction.error is None and (instruction.close or answer == Applied.NO):
             raise LedgerError("record_running", key=request.key)
-        if instruction.started:
+        if result.baseline.is_vanished[request.index] and (
+            instruction.resume or instruction.error or instruction.cells
+        ):
+            raise create_rejection("add_outcome", request.key, result, request.index)
+        if instruction.note_read:
+            request.edit_row(request.verdict_row, "note_read")
+        elif instruction.started:
             draft_start(draft, request)
         elif instruction.resume:
             draft_resume(draft, request, redact_text(str(instruction.approval), "approval").strip(), deadline)

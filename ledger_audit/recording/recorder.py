@@ -10,27 +10,33 @@ import numpy as np
 
 from ..config.options import AuditOptions
 from ..errors import LedgerError, add_error_context
+from ..evidence.events import Undo
+from ..evidence.observations import Tracking
+from ..evidence.store import read_last_event_id
 from ..i18n.translator import MessageKey
 from ..model.columns import COLUMNS
 from ..model.locations import SourceLocation
 from ..model.recordings import CellEdit, Recording
 from ..pipeline import AuditInputs, evaluate_inputs, load_inputs
+from ..pipeline.tracking import open_journal
 from ..redaction import redact_text
 from ..storage.database import open_database
 from ..storage.locks import acquire_recording_lock
-from ..storage.recordings import load_recordings
 from ..storage.rows import read_time
 from ..storage.urls import is_url, redact_location
 from ..tables.cell_writes import NotEditableError
 from ..tables.headers import detect_language
-from .commit import check_closed, commit_plan, open_journal
+from .commit import check_closed, commit_plan
 from .instruction import Instruction
 from .plan import CellChange, Plan, RowWrite
-from .planner import add_recording, get_request_versions, plan_recording
+from .planner import plan_recording
+from .previews import add_recording, add_undo, advance_inputs
+from .receipts import save_receipt_policy
 from .staging import StagedFile, read_unchanged, stage_file
-from .undo import find_undo_target, plan_undo, remove_recording
+from .undo import find_undo_target, plan_undo
+from .versions import get_request_versions
 
-# Recording receipts is planned again when a worker writes to one of their keys meanwhile.
+# A recording is planned again when an audit or a worker writes to the journal meanwhile.
 _MAX_PLAN_COUNT = 5
 _FREE_TEXT_COLUMNS = ("note", "owner")
 
@@ -39,6 +45,8 @@ def record_instruction(options: AuditOptions, instruction: Instruction, *, dry_r
     """Carry out `instruction` on the ledger of `options`, wholly or not at all. Raises `LedgerError`."""
     with add_error_context(options.lang):
         instruction.validate_options()
+        if options.read_only and not dry_run:
+            raise LedgerError("record_read_only")
         inputs = _load_inputs(options)
     with add_error_context(inputs.lang):
         if inputs.journals.is_named_missing and not options.may_create_journal:
@@ -49,33 +57,38 @@ def record_instruction(options: AuditOptions, instruction: Instruction, *, dry_r
             return plan
         for file in files:
             check_closed(file)
-        if instruction.keys and not instruction.from_receipts:  # a second plan must be for the same attempts
-            versions = get_request_versions(plan.before, plan.before.find_requests(plan.keys))
-            instruction = replace(instruction, expected_versions=dict(zip(plan.keys, versions, strict=True)))
+        if instruction.keys and not instruction.from_receipts:  # a second plan must be for the same evidence
+            requests = plan.before.find_requests(plan.keys)
+            keys = (key for key, request in zip(plan.keys, requests, strict=True) if request >= 0)
+            versions = dict(zip(keys, get_request_versions(plan.before, requests[requests >= 0]), strict=True))
+            instruction = replace(instruction, expected_versions=versions)
         journal = str(plan.recording.journal)
         with open_journal(journal, inputs) as database, acquire_recording_lock(database):
-            is_current = _is_current(inputs, journal, files)
             for remaining in reversed(range(_MAX_PLAN_COUNT)):
-                if not is_current:
+                if remaining < _MAX_PLAN_COUNT - 1 or not _is_current(inputs, journal, files):
                     plan, files = _prepare_plan(inputs := _load_inputs(options), instruction)
                 if plan.recording.journal != journal and not plan.is_empty:
                     raise LedgerError("journal_conflict", name=database.name)
                 try:
                     if not plan.is_empty:
-                        commit_plan(database, inputs, plan, files, instruction)
+                        commit_plan(database, inputs, plan, files)
                     break
                 except LedgerError as error:
-                    is_conflict = error.code in ("journal_conflict", "journal_live_attempt")
-                    if not (is_conflict and instruction.from_receipts and remaining):
+                    is_live = error.code == "journal_live_attempt" and instruction.from_receipts
+                    if not (remaining and (is_live or error.code == "journal_conflict")):
                         raise
-                    is_current = False
+        if instruction.from_receipts:
+            plan.policy_edit = save_receipt_policy(inputs)
         return plan
 
 
 def _load_inputs(options: AuditOptions) -> AuditInputs:
-    inputs = load_inputs(replace(options, may_create_journal=True))
+    inputs = load_inputs(replace(options, may_create_journal=True, read_only=True))
     if inputs.journal is None:
         raise LedgerError("record_no_journal")
+    for given in inputs.tables:  # the recording stores the first observation of a ledger that is not tracked yet
+        if location := inputs.get_journal(given.table):
+            inputs.journals.trackings.setdefault(location, Tracking())
     if options.now is None and (url := next(filter(is_url, inputs.journals.locations), None)):
         with open_database(url) as database, database.connect() as connection:
             inputs = replace(inputs, now=read_time(connection))  # the clock of its workers
@@ -83,17 +96,18 @@ def _load_inputs(options: AuditOptions) -> AuditInputs:
 
 
 def _is_current(inputs: AuditInputs, journal: str, files: list[StagedFile]) -> bool:
-    """Return whether the journal's recordings and the files to edit are as they were read."""
+    """Return whether the journal's events and the files to edit are as they were read."""
     try:
         for file in files:
             read_unchanged(file.tables[0][0])
     except LedgerError:
         return False
-    read_ids = [recording.id for recording in inputs.recordings if recording.journal == journal]
-    return read_ids == [recording.id for recording in load_recordings(journal)]
+    read_ids = (event.id or 0 for event in inputs.journals.events if event.journal == journal)
+    return max(read_ids, default=0) == read_last_event_id(journal)
 
 
-def _get_user() -> str:
+def get_user() -> str:
+    """Return the name that recordings are made under."""
     try:
         return getpass.getuser()
     except OSError:  # a container's user ID may have no name
@@ -101,25 +115,26 @@ def _get_user() -> str:
 
 
 def _prepare_plan(inputs: AuditInputs, instruction: Instruction) -> tuple[Plan, list[StagedFile]]:
-    before = evaluate_inputs(inputs)
+    before, note = evaluate_inputs(inputs), redact_text(instruction.note or "")
+    inputs = advance_inputs(inputs, before)
     if instruction.is_undo:
-        recording = find_undo_target(inputs, _get_user(), instruction.undo_id)
-        plan = Plan(recording, before, before, inputs, *plan_undo(before, recording), is_undo=True)
+        recording = find_undo_target(inputs, get_user(), instruction.undo_id)
+        undo = Undo(recording.id or 0, get_user(), inputs.now, note, inputs.position, journal=recording.journal)
+        plan = Plan(recording, before, before, inputs, *plan_undo(before, recording, inputs.options.read_options), undo)
     else:
-        recording = Recording(_get_user(), inputs.now, redact_text(instruction.note or ""))
+        recording = Recording(get_user(), inputs.now, note, position=inputs.position)
         plan = plan_recording(inputs, before, instruction, recording)
-    writes = plan.writes
     if plan.is_empty:
         return plan, []
 
     files = _stage_files(plan, instruction)
     tables = {id(old): new for file in files for old, new in file.tables}
     inputs = replace(inputs, tables=[g._replace(table=tables.get(id(g.table), g.table)) for g in inputs.tables])
-    if plan.is_undo:
-        plan.inputs = remove_recording(inputs, recording)
+    if plan.undo:
+        plan.inputs = add_undo(inputs, recording, plan.undo)
     else:
         recording.added_columns = [column for file in files for column in file.added_columns]
-        _finalize_changes(recording, writes)
+        _finalize_changes(recording, plan.writes)
         plan.inputs = add_recording(inputs, recording)
     plan.after = evaluate_inputs(plan.inputs)
     plan.cells = list(_list_cells(plan))
@@ -129,7 +144,7 @@ def _prepare_plan(inputs: AuditInputs, instruction: Instruction) -> tuple[Plan, 
 def _finalize_changes(recording: Recording, writes: list[RowWrite]) -> None:
     """Set what each edit wrote to the file, and mask the secrets that the changes copied from the ledger."""
     redact_cell = cache(redact_text)
-    for change, write in zip(recording.changes, writes, strict=True):
+    for change, write in zip(recording.changes, writes, strict=bool(writes)):
         for column, (old, new, *_) in change.edits.items():
             written, masked = write.written.get(column), old and redact_cell(old, column)
             if column in _FREE_TEXT_COLUMNS:
@@ -141,9 +156,10 @@ def _finalize_changes(recording: Recording, writes: list[RowWrite]) -> None:
 def _stage_files(plan: Plan, instruction: Instruction) -> list[StagedFile]:
     ledger = plan.before.ledger
     by_file: dict[str, dict[int, list[RowWrite]]] = defaultdict(lambda: defaultdict(list))
-    source_indices = ledger.get_source_indices(np.array([write.index for write in plan.writes], int)).tolist()
-    for write, index in zip(plan.writes, source_indices, strict=True):
-        if (table := ledger.sources[index].table).kind != "journal" and write.new.keys() - write.unwritten:
+    for write in plan.writes:
+        if (
+            table := ledger.sources[index := write.source_index].table
+        ).kind != "journal" and write.new.keys() - write.unwritten:
             by_file[table.name][index].append(write)
     files = []
     options, in_place = plan.inputs.options.read_options, instruction.in_place or plan.is_undo
@@ -171,10 +187,9 @@ def _list_cells(plan: Plan) -> Iterator[CellChange]:
             return COLUMNS[column].get_header(detect_language(source.table.headers) or "en")
         return source.table.headers[index]
 
-    rows = np.array([write.index for write in plan.writes], int)
-    locations = zip(ledger.get_source_indices(rows).tolist(), ledger.get_row_numbers(rows).tolist(), strict=True)
-    for write, (source_index, row_number) in zip(plan.writes, locations, strict=True):
-        table = ledger.sources[source_index].table
+    for write in plan.writes:
+        table = ledger.sources[source_index := write.source_index].table
+        row_number = 0 if write.is_append else int(ledger.get_row_numbers(np.array(write.index)))
         is_in_file = write.row_number is not None or not (write.is_append or table.kind == "journal")
         location = SourceLocation(table.name, table.sheet, write.row_number or row_number) if is_in_file else None
         for column, text in write.new.items():

@@ -32,6 +32,7 @@ def validate_result(instruction: Instruction, checked_at: float, key: str, resul
     is_ineffective = (
         ((instruction.started or instruction.applied in ("yes", "partial")) and verdict in SENDS)
         or (instruction.close and verdict != Verdict.CLOSED)
+        or (instruction.note_read and result.decisions.has_unread_note[request])
         or (instruction.applied == "unknown" and outcome == Applied.NO)
     )
     if is_ineffective:

@@ -29,5 +29,5 @@ def draft_schedule(draft: Draft, request: DraftRequest, result: AuditResult, ind
     state = last.state[index]
     # A script's journal keeps no state on its result rows, and could never clear one.
     if (state in _DERIVED_STATES or verdict in FINISHED) and not (request.is_in_journal and state == NULL):
-        values["state"] = verdict
+        values["state"] = "" if verdict == Verdict.INVALID else verdict
     row.values |= {name: value for name, value in values.items() if name in layout}

@@ -17,12 +17,12 @@ from ..model.columns import COLUMNS, IDS, SURPLUS
 from ..model.recordings import DECISION_COLUMNS
 from ..sources.file import parse_content
 from ..tables.cell_writes import CellWrite, GridEdit, NotEditableError
+from ..tables.exports import is_export
 from ..tables.ledger import Ledger
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import RawTable
 from .delimited import edit_delimited
 from .plan import RowWrite
-from .planner import is_export
 from .spelling import Spelling
 
 _VALUE_TYPES: dict[str, Literal["number", "time"]] = {"count": "number", "seconds": "number", "amount": "number"}
@@ -105,10 +105,10 @@ class _SourceEditor:
 
     def build_edit(self, writes: list[RowWrite], removed: Sequence[str]) -> GridEdit:
         table = self.table
-        last_row = next_row = int(self.source.row_indices[-1]) + table.header_row + 1
+        last_row = next_row = int(self.source.row_indices.max(initial=-1)) + table.header_row + 1
         cells: list[CellWrite] = []
         for write in writes:
-            row_number = own_row = int(self.ledger.get_row_numbers(np.array([write.index]))[0])
+            row_number = own_row = last_row if write.index < 0 else self.ledger.get_location(write.index).row
             if write.is_append:
                 row_number = next_row = next_row + 1
             targets = [(write, *target) for target in self._map_cells(write, row_number, own_row, last_row)]

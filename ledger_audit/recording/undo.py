@@ -1,45 +1,54 @@
 """Plan the reversal of a recording."""
 
 from collections import Counter
-from dataclasses import replace
 
+import numpy as np
+
+from ..config.options import ReadOptions
 from ..engine.result import AuditResult
 from ..errors import LedgerError
 from ..model.recordings import NOTE_SEPARATOR, CellEdit, Recording, RowChange
-from ..parsing.recordings import LedgerRow, find_changed_rows, read_request_rows
+from ..parsing.fields import Fields
+from ..parsing.request_rows import LedgerRow, find_changed_rows, read_request_rows
 from ..pipeline import AuditInputs
 from ..redaction import redact_text
-from .journal_rows import remove_journal_rows
 from .plan import RowWrite
 
 
 def find_undo_target(inputs: AuditInputs, user: str, recording_id: int | None) -> Recording:
-    """Return the last recording by `user` that is not undone, or theirs with `recording_id`."""
+    """Return the recording `recording_id`, or else the last one by `user`, if no later one depends on it."""
+    later_keys = set[str]()
     for recording in reversed(inputs.recordings):
-        if recording.user == user and recording_id in (None, recording.id):
+        if recording.user == user if recording_id is None else recording.id == recording_id:
+            if keys := later_keys & {change.key for change in recording.changes if change.fact}:
+                raise LedgerError("record_undo_followed", key=min(keys))
             return recording
+        later_keys.update(change.key for change in recording.changes if change.fact)
     raise LedgerError("record_nothing_to_undo", user=user)
 
 
-def remove_recording(inputs: AuditInputs, recording: Recording) -> AuditInputs:
-    """Return `inputs` as they would be read after `recording` was undone."""
-    recordings = [other for other in inputs.recordings if other is not recording]
-    return remove_journal_rows(replace(inputs, recordings=recordings), recording)
-
-
-def plan_undo(before: AuditResult, recording: Recording) -> tuple[list[RowWrite], list[str]]:
+def plan_undo(before: AuditResult, recording: Recording, options: ReadOptions) -> tuple[list[RowWrite], list[str]]:
     """Return the writes that restore the old values, and their keys.
 
     Raise `LedgerError` if a recorded cell has changed since, or if its request has gained a row or an attempt.
     """
-    requests = read_request_rows(before.ledger.texts, {change.key for change in recording.changes})
+    ledger, keys = before.ledger, list(dict.fromkeys(change.key for change in recording.changes))
+    new_keys = {c.key: c.edits["request_key"].new for c in recording.changes if "request_key" in c.edits}
+    requests = read_request_rows(
+        Fields(ledger.sources, ledger.texts, {}), [*keys, *new_keys.values()], recording.changes, options
+    )
     appended = Counter(c.key for c in recording.changes if c.is_append or c.journal_row_id is not None)
     writes = []
     for change in recording.changes:
-        if not (rows := requests.get(change.key)):
+        rows = requests.get(new_keys.get(change.key, change.key))
+        if (
+            not rows
+            or change.fact == "retracted"
+            or before.baseline.is_vanished[before.history.request_index[rows[0].index]]
+        ):
             continue
         changed_rows = rows[-1:] if change.journal_row_id is not None else find_changed_rows(change, rows)
-        if len(rows) > change.row_count + appended[change.key] or not changed_rows:
+        if (len(rows) > change.row_count + appended[change.key] and change.fact != "set") or not changed_rows:
             raise LedgerError("record_undo_followed", key=change.key)
         if change.journal_row_id is None:
             changed_rows = [row for row in changed_rows if _has_all_edits(row, change)]
@@ -48,10 +57,12 @@ def plan_undo(before: AuditResult, recording: Recording) -> tuple[list[RowWrite]
         row = changed_rows[-1]
         current = {column: edit.written or edit.new for column, edit in change.edits.items()}
         restored = {column: _restore_cell(row, column, edit, recording.note) for column, edit in change.edits.items()}
-        write = RowWrite(change.key, row.index, False, current, restored)
+        write = RowWrite(
+            change.key, int(ledger.get_source_indices(np.array(row.index))), row.index, False, current, restored
+        )
         write.unwritten = {column for column, edit in change.edits.items() if edit.written is None}
         writes.append(write)
-    return writes, list(requests)
+    return writes, keys
 
 
 def _restore_cell(row: LedgerRow, column: str, edit: CellEdit, note: str) -> str:

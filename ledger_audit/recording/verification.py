@@ -9,12 +9,12 @@ from ..engine.result import AuditResult
 from ..errors import LedgerError
 from ..model.actions import ActionKind
 from ..model.enums import Applied, Verdict, get_slug
-from ..model.recordings import Fact
+from ..model.recordings import Form
 from .attempts import draft_result
 from .draft import Draft, DraftRequest, Value
 from .spelling import format_clock_time
 
-_FACTS: dict[int, Fact] = {Applied.YES: "yes", Applied.NO: "no", Applied.PARTIAL: "partial", Applied.UNKNOWN: "unknown"}
+_FACTS: dict[int, Form] = {Applied.YES: "yes", Applied.NO: "no", Applied.PARTIAL: "partial", Applied.UNKNOWN: "unknown"}
 
 
 def find_verification_rows(draft: Draft) -> dict[int, int]:
@@ -92,6 +92,8 @@ def select_receipt_requests(
     is_new = (
         (outcomes != recorded) & (recorded != Applied.YES) & (outcomes == with_receipts.decisions.outcome[requests])
     )
+    # Stored entries keep an unresolved request blocked, and absence does not answer a note.
+    is_new &= (outcomes == Applied.YES) | (outcomes == Applied.NO) & ~result.decisions.has_unread_note[requests]
     is_new &= result.decisions.verdict[requests] != Verdict.CLOSED
     is_new &= np.isin(requests, list(selected)) if selected else True
     return dict(zip(result.get_keys(requests[is_new]).to_pylist(), requests[is_new].tolist(), strict=True))

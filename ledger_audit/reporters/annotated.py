@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..engine.carryover import format_baseline_cells
 from ..model.columns import BASELINE, KNOWN, ORIGIN, SURPLUS
-from ..model.enums import Reason, Verdict
+from ..model.enums import Applied, Reason, Verdict
 from ..tables.arrays import Ints, is_in
 from ..tables.findings import HEADER
 from ..tables.headers import get_column_indices
 from ..tables.ledger import SourceTable
 from ..tables.strings import StringColumn, Strings, create_null_column, join_strings, to_string_array
 from ..triage.changes import Change
+from .baseline import format_baseline_cells
 from .formatting import format_labels, format_numbers, select_texts
 from .masked_cells import restore_meaning
 from .summary import Summary
@@ -42,6 +42,12 @@ def annotate_sources(
     ledger, lang = summary.result.ledger, summary.translate.code
     annotations = _build_annotations(summary, next_run_at, messages, is_one_table)
     overrides = {name: (rows, ledger.get_text(name).take_rows(rows)) for name, rows in ledger.recorded_rows.items()}
+    if ledger.has_column("applied"):  # in a copy that has the column, the state alone no longer gives the outcome
+        answers = ledger.get_text("applied")
+        inferred = np.flatnonzero((ledger.cells.applied >= Applied.UNKNOWN) & ~answers.is_filled())
+        words = format_labels(summary.translate, "record.word", Applied, ledger.cells.applied[inferred])
+        written = np.union1d(inferred, ledger.recorded_rows.get("applied", inferred))
+        overrides["applied"] = (written, _replace_cells(answers, inferred, words).take_rows(written))
     overrides[SURPLUS.name] = _describe_lost_defects(summary, is_one_table)
     numbers: dict[str, int] = {}
     for source_index in summary.wording.used_sources:
@@ -133,6 +139,7 @@ def _describe_lost_defects(summary: Summary, is_one_table: bool) -> tuple[Ints, 
         Reason.DAMAGED_KEY: "damaged_key" in baseline_defects or any(table.unreliable_ids for table in tables),
         Reason.AMBIGUOUS_HEADER: is_one_table and summary.wording.has_many_sources,
         Reason.SWAPPED_IDS: "swapped_ids" in baseline_defects or (is_one_table and lacks_key),
+        Reason.UNREAD_IDENTITY: "unread_identity" in baseline_defects,
         Reason.OTHER_JOURNAL: True,
     }
     requests = np.flatnonzero(is_in(result.decisions.reason, (reason for reason in is_lost if is_lost[reason])))

@@ -11,10 +11,10 @@ import pyarrow.csv
 from ..model.aliases import normalize_token
 from ..model.columns import IDS, NAMES
 from ..tables.ledger import SourceTable
-from ..tables.raw_table import FORMULA_PREFIX
-from ..tables.strings import StringColumn, Strings, join_strings, match_pattern, replace_where, to_string_array
+from ..tables.strings import StringColumn, to_string_array
 from .annotated import AnnotatedTable, annotate_sources
-from .formatting import format_iso_times, replace_empty_with_null
+from .csv_writer import encode_rows, escape_formulas
+from .formatting import format_iso_times
 from .summary import Summary
 
 _BATCH_CELLS = 2_000_000
@@ -32,20 +32,20 @@ def render_csv(summary: Summary) -> Iterator[bytes]:
     headers: dict[ColumnKey, str] = {}
     for table, table_keys in zip(tables, keys, strict=True):
         headers |= {key: header for key, header in zip(table_keys, table.headers, strict=True) if key not in headers}
-    yield codecs.BOM_UTF8 + _encode_rows([_escape_formulas(to_string_array([header])) for header in headers.values()])
+    yield codecs.BOM_UTF8 + encode_rows([escape_formulas(to_string_array([header])) for header in headers.values()])
 
     batch_size = _BATCH_CELLS // len(headers)
     for table, table_keys in zip(tables, keys, strict=True):
         start, stop = ledger.source_starts[table.source_index : table.source_index + 2]
         indices = ledger.sources[table.source_index].row_indices[rows[slice(*rows.searchsorted([start, stop]))] - start]
-        escaped = (column.map_values(_escape_formulas) for column in table.columns)
+        escaped = (column.map_values(escape_formulas) for column in table.columns)
         columns: dict[ColumnKey, StringColumn | None] = dict(zip(table_keys, escaped, strict=True))
         for name, other in (IDS, IDS[::-1]):  # where a source has one ID column, it serves as both
             columns.setdefault((name, 1), columns.get((other, 1)))
         for offset in range(0, len(indices), batch_size):
             batch = indices[offset : offset + batch_size]
             nulls = pa.nulls(len(batch), pa.string())
-            yield _encode_rows([column.take_rows(batch) if (column := columns.get(key)) else nulls for key in headers])
+            yield encode_rows([column.take_rows(batch) if (column := columns.get(key)) else nulls for key in headers])
 
 
 def _identify_columns(source: SourceTable, table: AnnotatedTable) -> list[ColumnKey]:
@@ -58,17 +58,3 @@ def _identify_columns(source: SourceTable, table: AnnotatedTable) -> list[Column
         counts[name] += 1
         keys.append((name, counts[name]))
     return keys
-
-
-def _encode_rows(columns: list[Strings]) -> bytes:
-    sink = pa.BufferOutputStream()
-    table = pa.table(columns, names=list(map(str, range(len(columns)))))
-    pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=False, eol="\r\n", batch_size=16_384))
-    return bytes(sink.getvalue())
-
-
-def _escape_formulas(texts: Strings) -> Strings:
-    """Prefix an apostrophe to text that a spreadsheet would evaluate. Empty strings become unquoted nulls."""
-    is_formula = match_pattern(texts, f"^{FORMULA_PREFIX}")
-    is_formula[is_formula] = ~match_pattern(texts.filter(is_formula), r"^-(\d+(\.\d+)?)?$")
-    return replace_empty_with_null(replace_where(texts, is_formula, lambda formulas: join_strings("'", formulas)))

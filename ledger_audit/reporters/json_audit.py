@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..engine.carryover import serialize_baseline
-from ..engine.snapshot import FORMAT
+from .baseline import serialize_baseline
+from ..evidence.audits import FORMAT
 from ..model.enums import Verdict, get_slug
 from ..tables.arrays import Floats
 from ..tables.findings import count_by_rule

@@ -10,6 +10,8 @@ import numpy as np
 from ..i18n.translator import Translator
 from ..model.enums import SENDS, Verdict, get_slug
 from ..model.rules import RULES
+from ..model.shell import quote_command
+from ..pipeline.observing import is_user_file
 from ..tables.arrays import Ints, Mask, is_in
 from ..tables.findings import count_by_rule
 from ..tables.strings import StringColumn, Strings, to_string_array
@@ -116,8 +118,8 @@ class Summary:
     @property
     def headline(self) -> str:
         section, translate = self.most_urgent, self.translate
-        if self.receipts and (count := len(self.receipts.duplicates.request)):
-            return translate("headline.duplicates", count=count)
+        if self.receipts and self.receipts.headline:
+            return self.receipts.headline
         if self.result.broken_lines and section > Section.TWICE:
             return translate("headline.broken", count=self.result.broken_lines)
         if section == Section.RUN:
@@ -156,7 +158,23 @@ class Summary:
         lacks_verifications = not result.ledger.has_column("applied") and not result.policy.safe_to_repeat
         if lacks_verifications and Verdict.RECONCILE in self.triage.counts:
             notices.append(self.translate("notice.no_applied"))
+        for error in self.inputs.journals.unwritten.values() if self.inputs else ():
+            error.lang = self.translate.code
+            notices.append(self.translate("notice.not_updated", cause=error))
         return notices
+
+    @property
+    def tracking_hint(self) -> str:
+        """The line that names `init`, if a file without a journal has a request that may be sent."""
+        inputs = self.inputs
+        if not inputs or inputs.journals.locations or not is_in(self.result.decisions.verdict, SENDS).any():
+            return ""
+        table = next((given.table for given in inputs.tables if is_user_file(given.table)), None)
+        return (
+            self.translate("notice.untracked", command=quote_command(["ledger-audit", "init", table.name]))
+            if table
+            else ""
+        )
 
     @property
     def finding_totals(self) -> str:

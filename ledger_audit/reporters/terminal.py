@@ -247,6 +247,8 @@ class _Screen:
                 yield Line(_build_text((f"{location} {address}".rstrip(), "dim"), "  ", message), 4)
 
     def _render_assumptions(self, limits: Limits) -> Iterator[Line]:
+        if hint := self.summary.tracking_hint:
+            yield Line(_build_text((hint, "dim")))
         yield from self._render_labelled("not_checked", self.summary.not_checked, "dim")
         yield Line(_build_text((self.summary.describe_assumptions(None if limits.groups is None else 10), "dim")))
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ..engine.actions import ActionBatch
 from ..engine.context import SCHEDULED_STATES
 from ..model.enums import Error, Reason, Verdict
+from ..model.recordings import MARKS, STRUCK_MARK
 from ..tables.arrays import Ints, Mask, is_filled, is_in, select_first_match
 from ..tables.findings import FindingBatch
 from ..tables.strings import Strings, to_string_array
@@ -136,6 +137,13 @@ class Wording(LocationFormatter):
             separator=" · ",
         )
 
+    def _describe_notes(self, requests: Ints) -> Strings:
+        """Return the last unread note and the marks of each request."""
+        rows = self.history.find_last_rows(self.ledger.cells.has_unread_note == 1)[requests]
+        note, marks = (self.ledger.get_text(name).take_rows(rows.clip(0)) for name in ("note", MARKS))
+        marks = pc.replace_substring(marks, STRUCK_MARK, self.translate("facts.struck"))
+        return pc.if_else(rows < 0, self.translate("facts.earlier_note"), join_sentences(note, marks, separator=" · "))
+
     def _describe(self, requests: Ints, key: str) -> Strings:
         return fill_template(self.translate.texts[key], len(requests), partial(self._get_request_value, requests))
 
@@ -164,6 +172,7 @@ class Wording(LocationFormatter):
         values: dict[str, Callable[[], Strings | str]] = {
             "key": lambda: truncate_texts(self.result.get_keys(requests), 200),
             "error": lambda: truncate_texts(self.result.get_errors(requests), MAX_QUOTED_LENGTH),
+            "notes": lambda: truncate_texts(self._describe_notes(requests), 200),
             "verdict": lambda: format_labels(self.translate, "verdict", Verdict, decisions.verdict[requests]),
             "reason": lambda: self.describe_reasons(requests),
             "fault": lambda: self.describe_findings(self.result.first_error[requests]),

@@ -11,7 +11,7 @@ from werkzeug.wrappers import Response
 
 from ..config.options import CHOICES
 from ..errors import LedgerError
-from ..parsing.recordings import find_incomplete_rows
+from ..parsing.incomplete_lines import find_incomplete_rows
 from ..recording import get_request_versions
 from ..reporters.page.listing import Item, Listing
 from ..reporters.page.rendering import build_page_variables, build_section_views

@@ -9,7 +9,6 @@ from sqlalchemy import Connection, select
 from ..config.policy import Policy, dump_policy
 from ..storage.database import Location, open_database
 from ..storage.policies import read_policies, tighten_policy
-from ..storage.recordings import read_recordings
 from ..storage.rows import Row
 from ..storage.schema import LEDGER_COLUMNS, ROWS
 from ..tables.raw_table import RawTable, check_size
@@ -57,11 +56,9 @@ def _combine_policies(connection: Connection, columns: Mapping[str, Sequence[Any
 
 
 def read_journal_keys(location: Location) -> list[str]:
-    """Return the keys that have rows or recordings in the journal at `location`."""
+    """Return the keys that have a worker's rows in the journal at `location`."""
     with open_database(location) as database, database.connect() as connection:
-        keys = set(connection.scalars(select(ROWS.c.request_key).where(_IS_LEDGER_ROW)))
-        keys.update(change.key for recording in read_recordings(connection) for change in recording.changes)
-    return sorted(keys)
+        return list(connection.scalars(select(ROWS.c.request_key).where(_IS_LEDGER_ROW).distinct()))
 
 
 def convert_rows(rows: Sequence[Row], name: str) -> RawTable:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..config.options import ReadOptions
 from ..config.policy import Policy
 from ..model.columns import IDS, ORIGIN
 from ..model.enums import NULL
@@ -43,6 +44,7 @@ class SourceTable:
     policy: Policy
     zone: tzinfo
     is_zone_declared: bool
+    options: ReadOptions | None = None  # for stored rows, which are too few to infer a format from
 
     @property
     def key_column(self) -> str:
@@ -93,7 +95,7 @@ class Ledger(TypedLedger):
     sources: list[SourceTable]
     texts: dict[str, StringColumn]  # true values; outputs use `get_text`
     recorded_rows: dict[str, Ints]  # by column: the rows whose text comes from a recording in the journal
-    anchor_rows: Ints  # for each trailing row that only a recording has, the row that it continues
+    anchor_rows: Ints  # for each trailing row that only the journal has, the row that it continues, or itself
 
     def __post_init__(self) -> None:
         self.source_starts = np.cumsum([0, *(len(source.row_indices) for source in self.sources)])
@@ -160,4 +162,4 @@ class Ledger(TypedLedger):
         if not self.has_column(column):
             return codes
         ranks = to_numpy(pc.rank(self.texts[column].values, tiebreaker="dense")).astype(np.int32)
-        return np.where(is_filled(codes), self.texts[column].expand_values(ranks), NULL)
+        return np.where(is_filled(codes), ranks[codes], NULL)

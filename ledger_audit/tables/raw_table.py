@@ -51,6 +51,7 @@ class RawTable:
     mode: int | None = None  # permission bits
     mtime: float | None = None
     sha256: str | None = None  # also set for standard input
+    is_recorded: bool = False  # a ledger's journal supplies its rows
     source_index: Any = None  # a pandas frame's index
     policy: str | None = None  # the policy that a journal stores, as JSON
     has_next_page: bool = False  # a JSON response that refers to further records

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..engine.result import AuditResult
-from ..engine.snapshot import Snapshot
+from ..evidence.audits import EarlierAudit
 from ..model.enums import FINISHED, NULL
 from ..tables.arrays import Ints, is_filled, is_in, select_first_match
 from ..tables.strings import Strings
@@ -32,8 +32,8 @@ class Changes(NamedTuple):
     lists: dict[Change, ChangeSet]
 
 
-def find_changes(result: AuditResult, earlier: Snapshot) -> Changes:
-    index, now = result.baseline.snapshot_index, result.decisions.verdict
+def find_changes(result: AuditResult, earlier: EarlierAudit) -> Changes:
+    index, now = result.earlier_index, result.decisions.verdict
     then = np.append(earlier.verdict, [NULL])[index]
     was_open, is_open = ~is_in(then, FINISHED), ~is_in(now, FINISHED)
     of_request = select_first_match(

@@ -79,7 +79,7 @@ def test_every_output_shows_what_vanished(cli):
         ([make_row()], [make_row(result_at=make_time("08:00"))], "retry", False),
         ([make_row()], [make_second_attempt(checked_at=make_time("08:01:12"))], "retry", False),
         ([make_row()], [make_second_attempt(error="429")], "retry", False),
-        ([make_row(checked_at=make_time("08:30:00"))], [make_second_attempt()], "retry", False),
+        ([make_row(checked_at=make_time("08:30:00"))], [make_second_attempt()], "reconcile", False),
         ([make_unsent_row(applied="no")], [make_row()], "reconcile", False),
         ([make_row(state="closed")], [make_row()], "manual_stop", False),
         ([make_row(note="수기 처리")], [make_row()], "manual_stop", False),

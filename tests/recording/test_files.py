@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import sys
 from datetime import datetime
 from pathlib import Path
 from zipfile import ZipFile
@@ -13,7 +12,6 @@ import pytest
 from ledgers import AS_OF, audit, get_verdicts, make_request, make_row, save_file, to_csv
 from team_workbook import HEADERS, save_team_workbook
 
-pytest.importorskip("wolfxl")
 TIMED_OUT = make_row(error="timeout", applied="")
 
 
@@ -142,29 +140,6 @@ def test_a_cell_that_cannot_be_edited_goes_to_the_journal_alone(record, change, 
     assert cause in record(path, "K-1", "--applied", "yes", "--note", "found")
     assert Path(path).read_bytes() == content
     assert get_verdicts(audit(path))[0] == "done"
-
-
-def test_without_wolfxl_the_journal_alone_records(record, monkeypatch):
-    content = Path(path := save_team_workbook()).read_bytes()
-    monkeypatch.setitem(sys.modules, "wolfxl", None)
-    assert "wolfxl package is not installed" in record(path, "K-1", "--applied", "no")
-    assert (Path(path).read_bytes(), get_verdicts(audit(path))[0]) == (content, "retry")
-
-
-@pytest.mark.parametrize("address", ["L5", "G4"])
-def test_a_save_that_differs_from_the_plan_is_discarded(record, monkeypatch, address):
-    import wolfxl
-
-    save = wolfxl.Workbook.save
-
-    def save_with_defect(workbook, path):
-        workbook["원장"][address] = "defect"
-        save(workbook, path)
-
-    monkeypatch.setattr(wolfxl.Workbook, "save", save_with_defect)
-    content = Path(path := save_team_workbook()).read_bytes()
-    assert "did not read back" in record(path, "K-1", "--applied", "no")
-    assert Path(path).read_bytes() == content
 
 
 @pytest.mark.parametrize(

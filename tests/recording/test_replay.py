@@ -245,7 +245,7 @@ def test_the_journal_stores_no_secret_and_undo_restores_the_note(create_ledger):
     note = "portal password: hunter2SECRET"
     ledger = create_ledger(make_row(note=note, owner="token=abc123SECRET"), make_request(2, note="", owner=""))
     ledger.record("K-2", "--owner", "token=xyz789SECRET")
-    ledger.record("K-1", "--note", "called")
+    ledger.record("K-1", "--note-read", "--note", "called")
     assert ledger.audit().result.ledger.texts["note"].take_rows()[0].as_py() == f"{note} / called"
     ledger.record("K-1", "--started")
     assert b"SECRET" not in Path("ledger.journal.db").read_bytes()
@@ -320,12 +320,13 @@ def test_an_explicit_journal_serves_exports_of_any_name(cli):
     assert audit("tuesday.csv", journal="team.db").counts["done"] == audit("tuesday.csv").counts["done"] + 1
 
 
-def test_a_change_is_rejected_if_an_attempt_followed_the_one_displayed():
+def test_a_change_is_rejected_if_what_was_displayed_has_changed():
     result = audit(save_file(to_csv(TIMED_OUT))).result
     versions = {"K-1": get_request_versions(result, result.find_requests(["K-1"]))[0]}
     options = AuditOptions(["ledger.csv"], now=make_time("09:00:30"), timezone="Asia/Seoul")
     record_instruction(options, Instruction(["K-1"], owner="Billing", expected_versions=versions))
-    record_instruction(options, Instruction(["K-1"], applied="unknown", expected_versions=versions))
+    with pytest.raises(LedgerError, match=r"recorded: owner \(empty\) → Billing"):
+        record_instruction(options, Instruction(["K-1"], owner="Support", expected_versions=versions))
     save_file(to_csv(SECOND_TIMEOUT))
-    with pytest.raises(LedgerError, match="another attempt"):
+    with pytest.raises(LedgerError, match="The file was edited: .*attempts 1 → 2"):
         record_instruction(options, Instruction(["K-1"], applied="no", expected_versions=versions))

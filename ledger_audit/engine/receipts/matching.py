@@ -13,7 +13,7 @@ from ...tables.findings import FindingBatch
 from ...tables.ledger import Ledger
 from ...tables.receipts import Receipt, Receipts, StoredRequest
 from ..actions import ActionBatch
-from ..evidence import Evidence
+from ..external import Evidence
 from ..history import History
 from ..settings import Settings
 from .absence import check_absence

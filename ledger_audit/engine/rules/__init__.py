@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ...model.enums import Verdict
+from ...model.rules import RULES
 from ...tables.findings import FindingBatch
 from ..context import AnyContext
 from . import history, recorded_decision
@@ -22,7 +23,10 @@ _EVEN_IF_CLOSED = ("unsafe-retry", "duplicate-receipt", "secret-in-cell", "missi
 def drop_closed_findings(context: AnyContext, batches: Iterable[FindingBatch]) -> Iterator[FindingBatch]:
     """Yield `batches` without the findings that closing a request settles."""
     is_closed = context.verdicts.verdict == Verdict.CLOSED
+    is_vanished = context.baseline.is_vanished
     for batch in batches:
+        if is_vanished.any() and RULES[batch.rule].group in ("evidence", "history"):  # nobody can correct those cells
+            batch = batch.select(~is_vanished[context.history.request_index[batch.rows]])
         yield (
             batch
             if batch.rule in _EVEN_IF_CLOSED

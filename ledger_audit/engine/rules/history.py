@@ -15,8 +15,8 @@ from ..verdicts import get_key_start
 def check_counter_reset(context: AnyContext) -> Iterator[FindingBatch]:
     history, indices = context.history, context.history.steps.indices
     yield _create_batch(context, "counter-reset", history.is_restart[indices] & ~history.begins_approved_run[indices])
-    fell = context.baseline.was_reset & (context.verdicts.verdict != Verdict.INVALID)
-    values = {"before": context.baseline.previous_attempts[fell]}
+    fell = (context.baseline.reset_from > 0) & (context.verdicts.verdict != Verdict.INVALID)
+    values = {"before": context.baseline.reset_from[fell]}
     yield FindingBatch("counter-reset", history.verdict_row[fell], "attempts", "since", values=values)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...model.enums import SENDS, STOPS, ExportState, Reason, Verdict
+from ...model.enums import SENDS, STOPS, Applied, ExportState, Reason, Verdict
 from ...tables.arrays import is_filled, is_in, select_first_match
 from ...tables.findings import FindingBatch
 from ...tables.timestamps import is_after
@@ -38,6 +38,9 @@ def check_recorded_decision(context: AnyContext) -> Iterator[FindingBatch]:
         | (is_in(last.state, (Verdict.RECONCILE, *STOPS, *ExportState)) & (verdicts.reason == Reason.RECEIPT_FOUND))
         | ((last.state == Verdict.RECONCILE) & (context.history.outcome > verdicts.outcome))
         | (verdicts.reason == Reason.MISSING_RECEIPT)
+        # So does a recording whose cells an export has replaced.
+        | ((verdicts.outcome == Applied.YES) & (context.history.outcome != Applied.YES) & (verdict == Verdict.DONE))
+        | (context.baseline.is_closed & ~context.history.is_closed)
     )
 
     lines = [

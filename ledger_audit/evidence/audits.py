@@ -1,18 +1,24 @@
 """What an audit established about each key, in a form that a later audit can load as its baseline."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import LedgerError
-from ..model.enums import Applied, Verdict, get_slug
-from ..tables.arrays import Array, Ints, is_filled
-from ..tables.ledger import Ledger
-from ..tables.strings import Strings, join_strings, to_numpy, to_string_array
+from ..model.aliases import normalize_token
+from ..model.enums import NULL, Applied, Error, ExportState, Verdict, get_slug
+from ..tables.arrays import Array, Ints
+from ..tables.cells import ErrorProof
+from ..tables.strings import Strings, to_numpy, to_string_array
+from .facts import BEFORE_TRACKING, FIRST_SEEN, Attempt, Fact, FactKind
+from .versions import RowVersion
 
 FORMAT = 1
 # The JSON audit stores these columns under `baseline.requests`, for the keys that its rows do not fully describe.
@@ -23,7 +29,7 @@ TIMES = (
     "settled_at",  # from when a dated `no` counts
     "verify_after",  # only a `no` dated after this settles the outcome
 )
-FLAGS = ("has_undated_no", "is_running", "is_in_flight", "is_manual", "is_absent")
+FLAGS = ("has_undated_no", "is_running", "is_in_flight", "is_manual", "has_unread_note", "is_absent")
 SCHEMA = pa.schema(
     {
         **dict.fromkeys(("key", "run_id", "verdict", "outcome"), pa.string()),
@@ -35,27 +41,11 @@ SCHEMA = pa.schema(
 )
 
 
-class Approvals(NamedTuple):
-    keys: Strings
-    texts: Strings
-
-    @classmethod
-    def from_rows(cls, ledger: Ledger, rows: Ints) -> Self:
-        return cls(*(ledger.get_text(column).take_rows(rows) for column in ("request_key", "approval")))
-
-    def join_pairs(self) -> Strings:
-        return join_strings(self.keys, self.texts, separator="\0")
-
-
-def find_approval_rows(ledger: Ledger) -> Ints:
-    return np.flatnonzero(is_filled(ledger.cells.approval) & is_filled(ledger.cells.request_key))
-
-
 @dataclass
-class Snapshot:
+class EarlierAudit:
     name: str
     requests: Any  # an Arrow table of `SCHEMA`, with a row per key
-    approvals: Approvals
+    approvals: list[tuple[str, str]]  # key and text
 
     @property
     def keys(self) -> Strings:
@@ -71,6 +61,33 @@ class Snapshot:
     def get_values(self, column: str) -> Array:
         return to_numpy(self.requests[column])
 
+    @cached_property
+    def _approvals_by_key(self) -> dict[str, list[str]]:
+        texts: dict[str, list[str]] = {}
+        for key, text in self.approvals:
+            texts.setdefault(key, []).append(normalize_token(text))
+        return texts
+
+    def convert_requests(self, indices: Ints) -> Iterator[tuple[str, RowVersion, list[Fact]]]:
+        """Yield for each of `indices` its key, its last attempt as a row, and its other facts."""
+        selected = self.requests.take(indices)
+        columns = {name: to_numpy(selected[name]).tolist() for name in SCHEMA.names}
+        for values in zip(*columns.values(), strict=True):
+            request = dict(zip(columns, values, strict=True))
+            yield request["key"], _convert_to_row(request), list(self._list_facts(request))
+
+    def _list_facts(self, request: dict[str, Any]) -> Iterator[Fact]:
+        for text in self._approvals_by_key.get(request["key"], ()):
+            yield Fact(FactKind.APPROVAL, BEFORE_TRACKING - 1, text=text, is_summary=True)
+        key_start = request["key_start"] if request["key_start"] > 0 else 0
+        conditions = (
+            (request["carried"] > 0, Fact(FactKind.CARRIED, BEFORE_TRACKING, Attempt(number=request["carried"]))),
+            (request["verify_after"] >= 0, Fact(FactKind.UNKNOWN, BEFORE_TRACKING, at=request["verify_after"])),
+            (request["outcome"] in ("unknown", "partial"), Fact(FactKind.KEY_START, BEFORE_TRACKING, at=key_start)),
+            (request["has_unread_note"], Fact(FactKind.NOTE, FIRST_SEEN, at=max(0, request["verified_at"]))),
+        )
+        yield from (fact for applies, fact in conditions if applies)
+
     @classmethod
     def from_json(cls, name: str, text: bytes) -> Self:
         """Load a JSON audit. Its rows describe the keys that `baseline.requests` does not list."""
@@ -85,17 +102,40 @@ class Snapshot:
             baseline = audit["baseline"]
             requests = _read_rows(audit["rows"], baseline["carried"], has_flags="requests" in baseline)
             if "requests" in baseline:
-                listed = pa.table({"run_id": [""] * len(baseline["requests"]["key"])} | baseline["requests"], SCHEMA)
+                count = len(baseline["requests"]["key"])  # earlier releases stored fewer columns
+                defaults = {"run_id": [""] * count, "has_unread_note": [False] * count}
+                listed = pa.table(defaults | baseline["requests"], SCHEMA)
                 requests = pa.concat_tables(
                     [listed, requests.filter(pc.invert(pc.is_in(requests["key"], listed["key"])))]
                 )
             for column, enum in (("verdict", Verdict), ("outcome", Applied)):
                 if not set(requests[column].unique().to_pylist()) <= set(map(get_slug, enum)):
                     raise ValueError(column)
-            pairs = baseline["approvals"]
-            return cls(name, requests, Approvals(*(to_string_array([pair[side] for pair in pairs]) for side in (0, 1))))
+            return cls(name, requests, [(str(key), str(text)) for key, text in baseline["approvals"]])
         except LookupError, TypeError, ValueError, AttributeError:
             raise LedgerError("damaged_audit") from None
+
+
+def _convert_to_row(request: dict[str, Any]) -> RowVersion:
+    outcome = Applied[request["outcome"].upper()]
+    is_in_flight = request["is_in_flight"] and outcome == Applied.UNKNOWN
+    number, result_at = request["attempts_used"] - request["carried"], request["result_at"]
+    has_no = request["has_undated_no"] or request["verified_at"] > 0
+    has_result = number >= 1 and not (is_in_flight and math.isnan(result_at))
+    is_running = request["is_running"] or is_in_flight or (outcome == Applied.UNKNOWN and not has_result)
+    return RowVersion(
+        BEFORE_TRACKING,
+        FIRST_SEEN,
+        math.nan,
+        Attempt(request["run_id"], number, result_at, result_at),
+        error=Error.OTHER if has_result else NULL,
+        proof=ErrorProof.DEFINITE if outcome == Applied.NO or is_in_flight else ErrorProof.NONE,
+        applied=outcome if outcome > Applied.UNKNOWN else Applied.NO if has_no else NULL,
+        checked_at=request["verified_at"],
+        state=Verdict.CLOSED if request["verdict"] == "closed" else ExportState.RUNNING if is_running else NULL,
+        manual=1 if request["is_manual"] else NULL,
+        is_summary=True,
+    )
 
 
 def _read_rows(rows: list[dict[str, Any]], carried: dict[str, float], has_flags: bool) -> Any:

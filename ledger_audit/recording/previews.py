@@ -1,14 +1,14 @@
-"""Changes to a script's journal. They are appended as rows of its own, so that its workers see them."""
+"""The inputs of an audit as they would be read after a recording or an undo."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from ..engine.result import AuditResult
-from ..errors import LedgerError
+from ..evidence.events import Event, Undo
 from ..model.recordings import Recording, RowChange
 from ..pipeline import AuditInputs
 from ..storage.urls import redact_location
@@ -18,20 +18,6 @@ from ..tables.strings import StringColumn, to_string_array
 
 def _is_table_of(table: RawTable, recording: Recording) -> bool:
     return table.kind == "journal" and table.name == redact_location(recording.journal or "")
-
-
-def choose_journal(
-    inputs: AuditInputs, result: AuditResult, requests: Collection[int]
-) -> tuple[str | None, int | None]:
-    """Return the journal to record `requests` in and, if it has rows of theirs, its source index."""
-    ledger, tables = result.ledger, [given.table for given in inputs.tables]
-    rows = np.flatnonzero(np.isin(result.history.request_index, list(requests)))
-    indices = [index for index in np.unique(ledger.get_source_indices(rows)).tolist() if index < len(tables)]
-    journal_indices = [index for index in indices if tables[index].kind == "journal"]
-    if len(journal_indices) > 1:  # one transaction cannot cover two journals
-        raise LedgerError("record_other_journal", name=tables[journal_indices[1]].name)
-    locations = (inputs.get_journal(tables[index]) for index in journal_indices + indices)
-    return next(filter(None, locations), inputs.journal), next(iter(journal_indices), None)
 
 
 def list_row_changes(recording: Recording) -> list[RowChange]:
@@ -48,7 +34,27 @@ def count_journal_rows(inputs: AuditInputs, recording: Recording) -> dict[str, i
     return {change.key: counts[change.key] for change in changes}
 
 
-def append_journal_rows(inputs: AuditInputs, recording: Recording) -> AuditInputs:
+def advance_inputs(inputs: AuditInputs, result: AuditResult) -> AuditInputs:
+    """Return `inputs` with the observations of `result`, their audit, and at the next position."""
+    trackings = dict(inputs.journals.trackings)
+    for location, observation in result.observations.items():
+        trackings[location] = trackings[location].add_observation(observation)
+    return replace(inputs, journals=replace(inputs.journals, trackings=trackings), position=inputs.position + 1)
+
+
+def add_recording(inputs: AuditInputs, recording: Recording) -> AuditInputs:
+    return _append_journal_rows(_add_event(inputs, recording), recording)
+
+
+def add_undo(inputs: AuditInputs, recording: Recording, undo: Undo) -> AuditInputs:
+    return _remove_journal_rows(_add_event(inputs, undo), recording)
+
+
+def _add_event(inputs: AuditInputs, event: Event) -> AuditInputs:
+    return replace(inputs, journals=replace(inputs.journals, events=[*inputs.journals.events, event]))
+
+
+def _append_journal_rows(inputs: AuditInputs, recording: Recording) -> AuditInputs:
     """Return `inputs` with the rows of `recording` at the end of the journal's table."""
     rows = [change.snapshot for change in list_row_changes(recording)]
 
@@ -60,7 +66,7 @@ def append_journal_rows(inputs: AuditInputs, recording: Recording) -> AuditInput
     return _replace_columns(inputs, recording, extend_table) if rows else inputs
 
 
-def remove_journal_rows(inputs: AuditInputs, recording: Recording) -> AuditInputs:
+def _remove_journal_rows(inputs: AuditInputs, recording: Recording) -> AuditInputs:
     """Return `inputs` without the rows of `recording`, which are the last rows of their keys."""
     counts = Counter(change.key for change in list_row_changes(recording))
 

@@ -1,4 +1,4 @@
-"""Dated facts about requests from outside the ledger's rows: the baseline and the target's receipts."""
+"""Evidence from outside a ledger's rows, in columns: the baseline of every request, and the target's receipts."""
 
 from typing import NamedTuple, Self
 
@@ -6,7 +6,46 @@ import numpy as np
 
 from ..model.enums import NULL, Applied
 from ..tables.arrays import Floats, Ints, Mask
+from ..evidence.facts import Facts
 from .history import History
+from .resolution import Baseline, resolve_facts
+from .settings import Settings
+
+
+class Baselines(NamedTuple):
+    """The fields of `Baseline`, with one element per request."""
+
+    outcome: Ints
+    reason: Ints
+    verify_after: Floats
+    key_start: Floats
+    carried: Floats
+    reset_from: Floats
+    has_all_attempts: Mask
+    is_stopped: Mask
+    is_closed: Mask
+    is_vanished: Mask
+    has_unread_note: Mask
+    has_read_notes: Mask
+
+    @property
+    def evidence(self) -> Evidence:
+        requests = np.flatnonzero(self.outcome != Applied.NO)
+        return Evidence(requests, self.outcome[requests], self.verify_after[requests], self.reason[requests])
+
+
+def resolve_baselines(facts: Facts, history: History, settings: Settings, now: float) -> Baselines:
+    """Resolve the facts of each request that has any."""
+    columns = [np.broadcast_to(default, len(history.last)) for default in Baseline()]
+    if facts:
+        requests = history.request_index[list(facts)]
+        counts = history.requests.get_last(history.attempts_used)[requests].tolist()
+        policies = [settings.policies[index] for index in settings.policy_index[requests].tolist()]
+        baselines = (resolve_facts(*each, now) for each in zip(facts.values(), counts, policies, strict=True))
+        columns = [column.copy() for column in columns]
+        for column, values in zip(columns, zip(*baselines, strict=True), strict=True):
+            column[requests] = values
+    return Baselines(*columns)
 
 
 class Evidence(NamedTuple):
@@ -20,13 +59,6 @@ class Evidence(NamedTuple):
     outcome: Ints
     at: Floats
     reason: Ints
-
-    @classmethod
-    def from_mask(cls, applies: Mask, outcome: Ints | int, at: Floats | float, reason: int) -> Self:
-        """Return one fact for each request where `applies` holds. `outcome` and `at` may differ by request."""
-        requests = np.flatnonzero(applies)
-        values = (np.broadcast_to(value, len(applies))[requests] for value in (outcome, at, reason))
-        return cls(requests, *values)
 
 
 class Resolution(NamedTuple):

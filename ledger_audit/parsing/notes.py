@@ -1,0 +1,81 @@
+"""Notes and other marks that the audit cannot read, and so must not ignore."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pyarrow.compute as pc
+
+from ..model.aliases import NULL_TOKENS, normalize_token
+from ..model.columns import ANNOTATION_NAMES
+from ..model.enums import NULL
+from ..model.recordings import NOTE_SEPARATOR, STRUCK_MARK
+from ..redaction import is_secret_header
+from ..tables.arrays import Mask
+from ..tables.header_suggestions import is_completion_header
+from ..tables.headers import get_column_indices
+from ..tables.ledger import SourceTable
+from ..tables.strings import StringColumn, Strings, join_strings, match_pattern, to_string_array
+from .words import UNKNOWN_WORD, look_up_words, parse_completions
+
+# A line that `record` writes where a sheet has no cell for a fact: "[2026-09-01 09:00 ledger-audit] TEXT". After "!",
+# the request must not be sent, and a copy of the sheet without its journal treats the line as unread.
+_OWN_LINE = r"\[\d{4}-\d\d-\d\d \d\d:\d\d ledger-audit(!?)\]"
+_SEPARATOR = re.compile(rf"{NOTE_SEPARATOR}|[\r\n]+")
+_NO_STATEMENT = (*NULL_TOKENS, "없음", "none", ".")
+
+
+def format_own_line(time: str, text: str, forbids_send: bool) -> str:
+    """Return the product's own line in a note. Its full stop ends it, so text that a person adds to it is unread."""
+    return f"[{time} ledger-audit{'!' * forbids_send}] {re.sub(r'[./\s]+', ' ', text).strip()}."
+
+
+def list_unread_parts(note: str, routine: Mapping[str, int]) -> Iterator[str]:
+    """Yield the parts of `note` that a person wrote and `routine` does not list, and a last own line that forbids."""
+    routine_tokens = {*_NO_STATEMENT, *map(normalize_token, routine)}
+    if normalize_token(note) in routine_tokens:
+        return
+    forbidding = ""
+    for part in _SEPARATOR.split(note):
+        if own := re.match(rf"\s*{_OWN_LINE}[^.]*\.", part):
+            forbidding, part = own[0] * bool(own[1]), part[own.end() :]
+        if (token := normalize_token(part)) not in routine_tokens:
+            yield token
+    yield from filter(None, [forbidding])
+
+
+def match_unread_notes(notes: Strings, routine: Mapping[str, int]) -> Mask:
+    """Return for each of `notes` whether `list_unread_parts` yields anything."""
+    tokens = dict.fromkeys([*_NO_STATEMENT, *map(normalize_token, routine)], NULL)
+    is_unread: Mask = look_up_words(notes, tokens) == UNKNOWN_WORD
+    is_compound = is_unread & match_pattern(notes, f"{_OWN_LINE}|{_SEPARATOR.pattern}" if routine else _OWN_LINE)
+    is_unread[is_compound] = [any(list_unread_parts(note, routine)) for note in notes.filter(is_compound).to_pylist()]
+    return is_unread
+
+
+def remove_own_lines(notes: Strings) -> Strings:
+    return pc.replace_substring_regex(notes, rf"{_OWN_LINE}[^.]*\.", "")
+
+
+def read_marks(source: SourceTable) -> StringColumn | None:
+    """Return for each row its struck-through key, its comments and its unmapped completion cells, if any row has one."""
+    table, rows, parts = source.table, source.row_indices, []
+    used = get_column_indices(source.layout, source.layout)
+    for index, header in enumerate(table.headers):
+        is_candidate = index not in used and "completed" not in source.policy.columns and not is_secret_header(header)
+        if is_candidate and is_completion_header(header):
+            column = table.columns[index].select_rows(rows).trim_values()
+            is_marked = parse_completions(column.values) != NULL
+            parts.append(StringColumn(pc.if_else(is_marked, join_strings(f"{header}: ", column.values), ""), column.codes))
+    key_indices = get_column_indices(source.layout, [source.key_column])
+    texts = {row: STRUCK_MARK for row, index in table.struck_cells if index in key_indices}
+    for (row, _), comment in sorted(table.comments.items()) if ANNOTATION_NAMES.isdisjoint(source.layout) else ():
+        texts[row] = f"{texts.get(row, '')} {' '.join(comment.split())}".strip()
+    if texts:
+        codes = np.zeros(table.height, np.int32)
+        codes[list(texts)] = np.arange(1, len(texts) + 1)
+        parts.append(StringColumn(to_string_array(["", *texts.values()]), codes[rows]))
+    if len(parts) > 1:
+        joined = join_strings(*(part.take_rows() for part in parts), separator=" ")
+        return StringColumn.from_array(pc.ascii_trim_whitespace(joined))
+    return next(iter(parts), None)
