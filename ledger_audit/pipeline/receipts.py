@@ -60,7 +60,7 @@ def read_receipts(options: AuditOptions, policy: Policy, ledger: SourceSet) -> S
 
 def link_receipts(inputs: AuditInputs, ledger: Ledger) -> Receipts | None:
     """Return the typed entries of `inputs.receipt_tables` and of the recordings, linked to the rows of `ledger`."""
-    recordings = [recording for recording in inputs.recordings if getattr(recording, "receipts", None)]
+    recordings = [recording for recording in inputs.recordings if recording.receipts]
     if not (inputs.receipt_tables or recordings):
         return None
     options, ledger_keys, receipts = inputs.options, list_ledger_keys(ledger, inputs.policy), Receipts()

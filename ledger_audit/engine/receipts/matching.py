@@ -9,7 +9,7 @@ import numpy as np
 from ...model.actions import Action, ActionKind
 from ...model.enums import Applied, Reason, get_slug
 from ...tables.arrays import Array, Floats, Ints, Mask, is_filled, select_first_match
-from ...tables.findings import FindingBatch
+from ...tables.findings import HEADER, FindingBatch
 from ...tables.ledger import Ledger
 from ...tables.receipts import Receipt, Receipts, StoredRequest
 from ..actions import ActionBatch
@@ -84,6 +84,10 @@ class ReceiptMatch:
         for variant in ("reversal", "amount", "message"):
             batch = FindingBatch("duplicate-receipt", rows[duplicates.request], "request_key", variant, None, values)
             yield batch.select(variants == variant)
+        for item in self.duplicates.items:
+            if item.request < 0:
+                texts = {"key": item.key, "count": str(item.application_count)}
+                yield FindingBatch("duplicate-receipt", np.array([HEADER]), None, "no_row", None, texts)
         is_contradicted = (self.reason == ReceiptReason.FOUND) & (self.history.outcome == Applied.NO) & is_open
         for index, (export, match) in enumerate(zip(self.receipts.exports, self.matches, strict=True)):
             requests: Ints = np.flatnonzero(is_contradicted & (self.export_index == index))
