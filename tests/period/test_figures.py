@@ -50,7 +50,8 @@ def test_failures_equal_the_truth(month):
         for error, name in CAUSES.items()
     }
     assert page.get_figures()["Failed attempts"] == str(len(current))
-    assert f"In {len({request.key for request, _ in current})} requests · previous period {len(previous)}" in page.text
+    assert f"{len({request.key for request, _ in current})} requests had a failed attempt" in page.text
+    assert f"Previous period {len(previous)}" in page.text
 
 
 def test_resolution_times_and_open_requests_equal_the_truth(month):

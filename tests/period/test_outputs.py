@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 from browser import PHONE, browser, list_layout_faults, open_url  # noqa: F401
 from generated_month import AUGUST, PREVIOUS_START
-from ledgers import AS_OF, SAMPLES, make_request, save_file, to_csv
+from ledgers import AS_OF, SAMPLES, ZONE, make_request, save_file, to_csv
 from reviews import ReviewPage, make_august_row
 
 from ledger_audit.reporters.period.view import Rate, format_value
@@ -48,7 +48,7 @@ def test_the_first_sheet_has_the_figures_of_the_page(cli):
         assert bars == page.get_bars(title)
 
 
-def save_largest_review(cli):
+def save_largest_review(cli, monkeypatch):
     """Save a ledger and a log that fill every table of the review with the widest texts."""
     rows = [
         make_request(
@@ -66,14 +66,20 @@ def save_largest_review(cli):
         for index in range(1_200)
     ]
     ledger = save_file(to_csv(*rows), f"{'기록표' * 20}.csv")
+    options = ("--resume", "--approval", f"승인: {'사유' * 80}", "--now", "2026-08-31 20:00", "--timezone", ZONE)
+    for index in range(7):
+        monkeypatch.setattr("getpass.getuser", lambda index=index: f"{index}{'담당' * 20}")
+        keys = [rows[index * 36 + offset]["request_key"] for offset in (4, 22)]
+        assert cli("record", ledger, *keys, *options).status == 0
     return ledger
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("lang", ["en", "ko"])
-def test_the_largest_review_prints_on_three_pages(cli, open_url, lang):  # noqa: F811
-    cli("report", save_largest_review(cli), *AUGUST, *AS_OF, "--lang", lang, "-o", "review.html")
+def test_the_largest_review_prints_on_three_pages(cli, open_url, monkeypatch, lang):  # noqa: F811
+    cli("report", save_largest_review(cli, monkeypatch), *AUGUST, *AS_OF, "--lang", lang, "-o", "review.html")
     page = open_url(Path("review.html").absolute().as_uri())
+    assert page.locator("#period-approvals td:first-child").count() == 6 + 12
     assert list_layout_faults(page) == []
     assert 1 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 3
     page.set_viewport_size(PHONE)

@@ -36,10 +36,10 @@ def describe_failures(summary: Summary, period: Period, previous_period: Period)
                 translate("period.failures.partial_previous", date=summary.format_time(first_at)[:10])
             )
     current, *previous = periods.values()
-    detail = translate("period.failures.requests", count=current.request_count)
-    detail += "".join(f" · {translate('period.failures.before', count=each.attempt_count)}" for each in previous)
+    detail = "".join(translate("period.failures.before", count=each.attempt_count) for each in previous)
     question.figures.append(Figure(translate("period.failures.figure"), f"{current.attempt_count:,}", detail))
     if any(failures.attempt_count for failures in periods.values()):
+        question.notes.insert(0, translate("period.failures.requests", count=current.request_count))
         _add_breakdowns(summary, question, periods)
     else:
         question.notes.insert(0, translate("period.failures.none"))

@@ -30,7 +30,7 @@ def build_review(summary: Summary, period: Period) -> Review:
     """Answer the review's five questions for `period`, whose bounds may be infinite."""
     result, translate = summary.result, summary.translate
     period = bound_period(result, period)
-    log = load_log(summary, period[0])
+    log = load_log(summary)
     if np.isnan(result.history.records.result_at).all():
         questions = {"failures": Question(translate("period.failures.title"), notes=[translate("period.no_times")])}
     else:

@@ -14,7 +14,7 @@ from ..workbook.styles import AMBER, GREY, LISTED, WRAPPED
 from .review import build_review
 from .view import Chart, Rate, Table, Value
 
-_WIDTHS = (28, 16, 12, 17, 15, 18)
+_WIDTHS = (26, 15, 20, 20, 14, 16)
 _LINE_HEIGHT = 15
 _PAGE_HEIGHT = 1_020  # of A4 in points, at the scale that fits `_WIDTHS`
 _CHART_ROW_COUNT = 13
