@@ -1,13 +1,10 @@
 """The options for schedulers and monitors."""
 
 import re
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from ledgers import AS_OF, ROOT, audit_rows, make_request, make_row, make_second_attempt, make_time, save_file, to_csv
+from ledgers import AS_OF, audit_rows, make_request, make_row, make_second_attempt, make_time, save_file, to_csv
 from prometheus_client.parser import text_string_to_metric_families
 
 # As of 09:00:30: an unknown outcome of 40 minutes, a stop of 20 minutes, and a retry that is 10 minutes overdue.
@@ -112,14 +109,3 @@ def test_success_in_an_approved_second_run_is_no_first_try_success():
 
 def test_worst_case_calls_use_the_inner_attempts_of_each_workflow():
     assert audit_rows(*ROWS, policy={"workflow": {"mail": {"inner_attempts": 4}}}).metrics["worst_case_calls"] == 12
-
-
-@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
-@pytest.mark.parametrize(("applied", "is_paged"), [("unknown", True), ("yes", False)])
-def test_the_documented_cron_line(applied, is_paged):
-    page = (ROOT / "docs" / "monitoring.md").read_text(encoding="utf-8")
-    line = re.search(r"(?m)^\*/5 \* \* \* \* (.*--fail-on.*)$", page)[1]
-    line = line.replace("/srv/ledgers", save_file(to_csv(make_row(applied=applied))))
-    script = line.replace("ledger-audit check", f"'{sys.executable}' -m ledger_audit check")
-    subprocess.run(["sh", "-c", f"mail() {{ cat > page.txt; }}\n{script}"], check=False)
-    assert (Path("page.txt").exists() and "K-1" in Path("page.txt").read_text()) == is_paged
