@@ -59,6 +59,8 @@ def parse_completions(texts: Strings) -> Ints:
     is_marked = (answers == 1) | match_pattern(lower_case, _COMPLETION_MARK)
     is_marked |= parse_words(texts, "state", {}) == Verdict.DONE
     is_negative = (answers == NULL) | (answers == 0) | match_pattern(lower_case, _NOT_COMPLETED)
+    if not match_pattern(lower_case, "^[o○]$").any():  # X is "no" beside O, and otherwise may be a tick
+        is_negative &= ~match_pattern(lower_case, "^x$")
     return select_first_match([(is_negative, NULL), (is_marked & ~match_pattern(lower_case, _PLANNED), 1)], UNPARSEABLE)
 
 

@@ -13,7 +13,7 @@ from ..parsing.words import parse_completions
 from ..tables.strings import to_string_array
 from .header_patterns import RETRY_COUNT, WEAK_COMPLETION, rank_header
 from .sheet import SampledColumn
-from .status_words import propose_state_meaning
+from .status_words import names_finished_work, propose_state_meaning
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = r"(\d{1,4} ?[-./년] ?\d\d? ?[-./월] ?\d{1,4}|20\d\d[01]\d[0-3]\d(\d{6})?)([ T.일(].*)?"
@@ -127,7 +127,8 @@ class _Proposer:
             column
             for column in self.unused
             if (WEAK_COMPLETION.fullmatch(normalize_token(column.header)) and column.fill_ratio < 0.9)
-            or (rank_header(column.header).get("state", 9) <= 1 and _is_boolean(column))
+            or (_is_boolean(column) and rank_header(column.header).get("state", 9) <= 1)
+            or (_is_boolean(column) and not states and names_finished_work(column.header))
         ]
         # The first filled cell is read, and "N" is filled.
         self._assign("completed", sorted(filter(is_completion, candidates), key=_is_boolean))

@@ -16,7 +16,7 @@ _NOT_A_REQUEST = (
     r"|status|retry|attempt|row|line|sort|post|zip|고객|회원|계좌|카드|전화|수신|휴대|사업자|사원|우편|오류|에러|실패"
     r"|응답|결과|일련))"
 )
-_RETRY = r"(retry|retries|retried|resend|resends|resent|rerun|reruns|재[가-힣]{1,3})"
+_RETRY = r"(retry|retrie[sd]|resen[dt]|rerun|reissue|resubmi|replay|redeliver|재[가-힣]{1,3})"
 _FAILURE = r"(error|exception|fail|reject|decline|오류|에러|실패|장애|예외|거절|불능)"
 
 _PATTERNS = {
@@ -34,7 +34,8 @@ _PATTERNS = {
     ),
     "attempts": (
         "attempts?started",
-        rf"(?!.*(after|delay|wait|interval|간격|대기|of$|id$)).*({_RETRY}|attempt|tries|시도|횟수|회수|회차|차수).*|try(no\.?|#)?|count",
+        rf"(?!.*(after|delay|wait|interval|간격|대기|of$|id$)).*({_RETRY}|attempt|tries|시도|횟수|회수|회차|차수).*|try(no\.?|#)?|count"
+        "|submissions|sends|runs",
     ),
     "state": (
         r"(?!.*(http|code|코드)).*(status|state|상태)",

@@ -4,14 +4,15 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
 from ..engine.result import AuditResult
 from ..model.aliases import WILDCARD, build_vocabulary, normalize_token
-from ..model.enums import DEFINITE_CLASSES, FINISHED, NULL, PERMANENT, RETRYABLE, Error, get_slug
+from ..model.enums import DEFINITE_CLASSES, FINISHED, NULL, PERMANENT, RETRYABLE, UNPARSEABLE, Error, get_slug
 from ..parsing.error_classes import parse_errors
-from ..parsing.words import match_cell_errors, match_nulls
+from ..parsing.words import match_cell_errors, match_nulls, parse_completions
 from ..redaction import redact_text
 from ..tables.arrays import Mask, is_in
 from ..tables.cells import ErrorProof
@@ -66,6 +67,11 @@ def ask_status_words(form: Questionnaire, sources: list[SourceTable], proposes_o
         for source in sources:
             for index in source.layout.get(column, [[]])[0]:
                 counts += _count_texts(source.table.columns[index].trim_values().take_rows(source.row_indices))
+            # A completion cell that is neither a mark nor a "no" is read as a state.
+            for index in source.layout.get("completed", [[]])[0] if column == "state" else ():
+                texts = _count_texts(source.table.columns[index].trim_values().take_rows(source.row_indices))
+                is_word = parse_completions(to_string_array(list(texts))) == UNPARSEABLE
+                counts.update({text: texts[text] for text in compress(texts, is_word)})
         declared = {normalize_token(word): code for word, code in form.sheet.policy.words.get(column, {}).items()}
         known = {} if column == "state" and proposes_open else build_vocabulary(column, {})
         words = {normalize_token(word): word for word in _select_askable(counts)}

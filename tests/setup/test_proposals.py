@@ -39,7 +39,26 @@ from ledger_audit.setup.word_questions import generalize_error
             "Not paid",
             "Unresolved",
         ],
-        "": ["확인완료", "접수완료", "취소 실패", "취소요청", "완료?", "Not done by us", "To cancel", "Zebra", "Paid?"],
+        "": [
+            "확인완료",
+            "접수완료",
+            "취소 실패",
+            "취소요청",
+            "완료?",
+            "Not done by us",
+            "To cancel",
+            "Zebra",
+            "Ticket raised",
+            "Customer emailed",
+            "Reversed",
+            "Paid - on hold",
+            "Open (paid)",
+            "재발송",
+            "Rerun",
+            "Sent to be checked",
+            "!",
+            "Paid?",
+        ],
     }.items(),
 )
 def test_status_words(expected, words):
@@ -74,3 +93,30 @@ def test_ids_times_and_amounts_are_generalized(text, expected):
 )
 def test_codes_and_counts_are_kept(text):
     assert generalize_error(text) == text
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        "Ticket raised",
+        "Customer emailed",
+        "Address corrected",
+        "Address fixed",
+        "Token renewed",
+        "Reversed",
+        "Paid - on hold",
+        "Rerun",
+        "Next run",
+        "OK to resend",
+        "Sent to finance",
+        "Submitted for approval",
+        "!",
+        "재발송",
+        "비정상 종료",
+        "계좌 등록",
+        "수동 전환",
+        "미확정",
+    ],
+)
+def test_a_step_or_a_plan_is_neither_finished_nor_open(status):
+    assert propose_state_meaning(status) not in ("done", "closed", "open")
