@@ -62,7 +62,8 @@ def submit_operation(page, operation, **fields):
         page.locator("summary.link").click()
     radio.check()
     for name, text in fields.items():
-        page.locator(f"[name={name}]:visible").fill(text)
+        field = page.locator(f"[name={name}]:visible")
+        field.select_option(text) if name in ("column", "retract") else field.fill(text)
     page.locator("form.stack .primary").click()
 
 

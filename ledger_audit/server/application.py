@@ -24,7 +24,7 @@ from werkzeug.wrappers import Response
 
 from ..config.options import CHOICES, AuditOptions
 from ..errors import LedgerError
-from . import assets, receipts, record, review, setup, shifts, start
+from . import assets, changes, receipts, record, review, setup, shifts, start, trends
 from .guards import LOOPBACK_ADDRESS, SECURITY_HEADERS, RequestGuard
 from .redirects import redirect_to_referrer, register_post_redirects
 from .screens import MAX_UPLOAD_MB, redirect_to, render_screen
@@ -70,7 +70,7 @@ def create_application(workspace: Workspace, dispatcher: Dispatcher) -> Flask:
     application.config.update(
         MAX_CONTENT_LENGTH=MAX_UPLOAD_MB * 1_000_000, MAX_FORM_MEMORY_SIZE=MAX_UPLOAD_MB * 1_000_000
     )
-    for module in (assets, review, record, receipts, setup, shifts, start):
+    for module in (assets, review, record, changes, receipts, setup, shifts, start, trends):
         application.register_blueprint(module.blueprint)
 
     @application.post("/options")

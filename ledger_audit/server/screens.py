@@ -81,9 +81,14 @@ def redirect_to(endpoint: str, **parameters: Any) -> Response:
     return redirect(url_for(endpoint, **parameters), 303)
 
 
+def redirect_to_list(**parameters: Any) -> Response:
+    """Redirect to the view of the list that the current URL names."""
+    return redirect_to("review.show_review", **parse_view(request.args), **parameters)
+
+
 def finish_change(change: Change) -> Response:
     """Store `change`, and redirect to the view of the list that the form came from, which shows it."""
     workspace = get_workspace()
     workspace.changes.append(change)
     workspace.expire_audit()
-    return redirect_to("review.show_review", **parse_view(request.args), changed=len(workspace.changes) - 1)
+    return redirect_to_list(changed=len(workspace.changes) - 1)

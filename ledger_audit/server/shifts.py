@@ -1,54 +1,49 @@
 """Hand over a shift, and download the reports."""
 
-from dataclasses import replace
-from datetime import UTC, datetime
 from io import BytesIO
 
 from flask import Blueprint, request, send_file
 from markupsafe import Markup
 from werkzeug.wrappers import Response
 
+from ..errors import LedgerError
+from ..evidence.events import Handover
+from ..evidence.store import append_event
 from ..pipeline import get_sidecar_path
-from ..reporters.formats import FORMAT_BY_EXTENSION, get_formatter, write_reports
+from ..recording import get_user
+from ..reporters.formats import FORMAT_BY_EXTENSION, get_formatter
 from ..reporters.handover import build_handover_note
-from ..reporters.page.listing import Listing
 from ..reporters.summary import Summary
 from .screens import get_workspace, redirect_to, render_screen
 
 blueprint = Blueprint("shifts", __name__)
 
 
-def _create_report_listing() -> Listing:
-    """Return the current audit in the standard wording, since reports are read outside the app."""
-    summary = get_workspace().get_listing().summary
-    return Listing(Summary(summary.triage, summary.translate.code, summary.inputs))
-
-
 @blueprint.get("/handover")
 def show_handover() -> Response:
-    workspace = get_workspace()
-    listing = _create_report_listing()
-    path, note = workspace.saved_handover if "saved" in request.args else (None, "")
+    listing = get_workspace().get_listing()
+    summary = listing.summary
+    assert summary.inputs is not None
+    handovers = [event for event in summary.inputs.journals.events if isinstance(event, Handover)]
     return render_screen(
         "handover",
-        summary=listing.summary,
-        note=Markup.escape(note or build_handover_note(listing.summary)),
-        saved_path=path,
+        summary=summary,
+        note=Markup.escape(build_handover_note(summary)),
+        is_saved="saved" in request.args,
+        last_handover=max(handovers, key=lambda event: event.recorded_at, default=None),
         unowned_count=int(listing.match_filter("owner", "").sum()),
     )
 
 
 @blueprint.post("/handover")
 def save_handover() -> Response:
-    """Save the JSON audit and the note beside the ledger. The JSON audit becomes the next baseline."""
+    """Log the handover in the journal, after an audit that observes the ledger's current rows."""
     workspace = get_workspace()
     workspace.expire_audit()
-    listing = _create_report_listing()
-    # UTC names sort in time order, also across a change of time zone.
-    path = get_sidecar_path(workspace.ledger_path, f".shift-{datetime.now(UTC):%Y%m%d-%H%M%S}Z.json")
-    write_reports(listing.summary, [path, path.with_suffix(".md")], workspace.input_paths)
-    workspace.saved_handover = (path, build_handover_note(listing.summary))
-    workspace.options = replace(workspace.options, since=None)
+    inputs = workspace.get_listing().summary.inputs
+    if inputs is None or inputs.journal is None:
+        raise LedgerError("record_no_journal")
+    append_event(inputs.journal, Handover(user=get_user(), recorded_at=inputs.now))
     workspace.expire_audit()
     return redirect_to("shifts.show_handover", saved=1)
 
@@ -56,6 +51,9 @@ def save_handover() -> Response:
 @blueprint.get("/download/<any(md, xlsx, html):extension>")
 def download_report(extension: str) -> Response:
     workspace = get_workspace()
-    content = b"".join(get_formatter(FORMAT_BY_EXTENSION[f".{extension}"])(_create_report_listing().summary))
+    summary = workspace.get_listing().summary
+    # A report is read outside the app, so it has the standard wording.
+    report_summary = Summary(summary.triage, summary.translate.code, summary.inputs)
+    content = b"".join(get_formatter(FORMAT_BY_EXTENSION[f".{extension}"])(report_summary))
     name = get_sidecar_path(workspace.ledger_path, f".audit.{extension}").name
     return send_file(BytesIO(content), as_attachment=True, download_name=name)

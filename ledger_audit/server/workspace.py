@@ -1,19 +1,19 @@
 """The state of one review app: its sources, their current audit, and the changes made through it."""
 
-import glob
 import hashlib
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ..api import Audit
 from ..config.options import AuditOptions
 from ..errors import LedgerError
+from ..evidence.store import read_revision
 from ..i18n.translator import Translator, get_system_language
 from ..pipeline import get_sidecar_path
+from ..pipeline.tracking import import_shift_file, start_tracking
 from ..recording import CellChange
 from ..reporters.page.listing import Listing
 from ..reporters.page.wording import create_app_translator
@@ -24,7 +24,7 @@ from ..storage.policy_file import PolicyEdit
 MIN_AUDIT_LIFETIME_S = 15
 _LIFETIME_PER_AUDIT_DURATION = 30
 
-type FileStates = dict[Path, tuple[int, int, int] | None]
+type States = dict[Path | str, object]  # the status of each file, and the revision of each journal
 
 
 @dataclass
@@ -37,12 +37,11 @@ class Change:
     recording_id: int | None = None
     policy_edit: PolicyEdit | None = None
     policy_lines: Sequence[str] = ()
-    receipts_options: dict[str, Any] | None = None
     is_undone: bool = False
 
     @property
     def is_reversible(self) -> bool:
-        return bool(self.recording_id or self.policy_edit or self.receipts_options)
+        return bool(self.recording_id or self.policy_edit)
 
 
 @dataclass
@@ -56,12 +55,13 @@ class Workspace:
     has_fixed_sources: bool = False  # the app was started with sources, and opens no others
     uploads: list[FileSource] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
-    saved_handover: tuple[Path | None, str] = (None, "")  # the JSON audit and the note of the last handover
 
     def __post_init__(self) -> None:
         self._detected_lang = get_system_language()
         self.input_paths: list[Path] = []
-        self._file_states: FileStates = {}
+        self._journal_locations: list[str] = []
+        self._is_tracking_started = False
+        self._states: States = {}
         self._expires_at = 0.0
         self._outcome: Listing | LedgerError
 
@@ -71,22 +71,9 @@ class Workspace:
 
     @property
     def ledger_path(self) -> Path:
-        """The path after which handover files are named: the first source that is a file."""
+        """The path after which downloads are named: the first source that is a file."""
         paths = (*map(Path, map(str, self.options.sources)), *self.input_paths[:1])
         return next((path for path in paths if path.is_file()), self.directory / "ledger").absolute()
-
-    def list_handovers(self) -> list[Path]:
-        """Return the JSON audits that handovers saved beside the ledger, oldest first."""
-        prefix = get_sidecar_path(self.ledger_path, ".shift-")
-        return sorted(prefix.parent.glob(f"{glob.escape(prefix.name)}????????-??????Z.json"))
-
-    def get_options(self, with_receipts: bool = True) -> AuditOptions:
-        """Return `options` with the last handover as the default `since`, and the receipts that were last applied."""
-        applied = [
-            change.receipts_options for change in self.changes if change.receipts_options and not change.is_undone
-        ]
-        since = self.options.since or next(reversed(self.list_handovers()), None)
-        return replace(self.options, since=since, **(applied[-1] if applied and with_receipts else {}))
 
     def expire_audit(self) -> None:
         self._expires_at = 0
@@ -99,9 +86,9 @@ class Workspace:
         return self._outcome
 
     def get_revision(self) -> str:
-        """Return a digest that changes when a watched file or a decision does."""
+        """Return a digest that changes when a watched file, a journal or a decision does."""
         self._refresh_audit()
-        digest = hashlib.sha256(repr(sorted(self._file_states.items())).encode())
+        digest = hashlib.sha256(repr(sorted(map(repr, self._states.items()))).encode())
         if isinstance(self._outcome, Listing):
             decisions = self._outcome.result.decisions
             for values in (decisions.reason, decisions.is_due, decisions.attempts_used):
@@ -109,34 +96,55 @@ class Workspace:
         return digest.hexdigest()[:16]
 
     def _refresh_audit(self) -> None:
-        file_states, started_at = _stat_files(self._list_watched_paths()), time.monotonic()
-        if file_states == self._file_states and started_at < self._expires_at:
+        states, started_at = self._read_states(), time.monotonic()
+        if states == self._states and started_at < self._expires_at:
             return
         try:
-            audit = Audit.from_options(self.get_options())
+            audit = Audit.from_options(self.options)
+            if not self._is_tracking_started and self._start_tracking(audit):
+                states, audit = self._read_states(), Audit.from_options(self.options)
             self.input_paths, self._detected_lang = list(audit.inputs.paths), audit.summary.translate.code
+            self._journal_locations = audit.inputs.journals.locations
             audit.summary.translate.texts = self.translate.texts
             self._outcome = Listing(audit.summary)
         except LedgerError as error:
             self._outcome = error
-        # The states from before the read are kept, so that a save during the read triggers another audit.
-        self._file_states = {
-            path: file_states.get(path, state) for path, state in _stat_files(self._list_watched_paths()).items()
-        }
+        # The states from before the read are kept, so that a write during the read triggers another audit.
+        self._states = {source: states.get(source, state) for source, state in self._read_states().items()}
         duration_s = time.monotonic() - started_at
         self._expires_at = time.monotonic() + max(MIN_AUDIT_LIFETIME_S, duration_s * _LIFETIME_PER_AUDIT_DURATION)
 
-    def _list_watched_paths(self) -> list[Path]:
+    def _start_tracking(self, audit: Audit) -> bool:
+        """Create the journal and import a shift file. Return whether `audit`, which validated the options, is stale."""
+        if self.options.read_only or (location := audit.inputs.journal) is None:
+            return False
+        revision = _read_revision(location)
+        if location not in audit.inputs.journals.locations:
+            with suppress(LedgerError):  # a ledger in a read-only directory can still be viewed
+                start_tracking(self.options)
+        import_shift_file(self.options)
+        self._is_tracking_started = True
+        return _read_revision(location) != revision
+
+    def _read_states(self) -> States:
         sources = [Path(str(source)).absolute() for source in self.options.sources]
         suffixes = (".policy.toml", ".journal.db")
         sidecars = [get_sidecar_path(path, suffix) for path in sources if path.name for suffix in suffixes]
-        return [*sources, *sidecars, *self.input_paths, *self.list_handovers()[-1:]]
+        states: States = {path: _stat_file(path) for path in (*sources, *sidecars, *self.input_paths)}
+        return states | {location: _read_revision(location) for location in self._journal_locations}
 
 
-def _stat_files(paths: Iterable[Path]) -> FileStates:
-    states: FileStates = dict.fromkeys(paths)
-    for path in states:
-        with suppress(OSError):
-            status = path.stat()
-            states[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
-    return states
+def _stat_file(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _read_revision(location: str) -> object:
+    """Return the journal's revision, or None if it cannot be read. The audit then reports the cause."""
+    try:
+        return read_revision(location)
+    except LedgerError:
+        return None

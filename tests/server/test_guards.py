@@ -27,6 +27,10 @@ def list_files():
     return sorted(path.name for path in Path().iterdir())
 
 
+def read_files():
+    return {path.name: path.read_bytes() for path in Path().iterdir()}
+
+
 def test_the_token_is_required(url):
     paths = ("/", "/keys", "/static/app.js", f"/{'x' * 32}/", "/토큰/", url.removeprefix(get_origin(url))[:-2] + "/")
     assert {requests.get(get_origin(url) + path).status_code for path in paths} == {403}
@@ -43,10 +47,23 @@ def test_another_host_or_origin_is_rejected(url):
 
 
 def test_get_changes_nothing(url):
+    requests.get(url)  # starts tracking
+    files = read_files()
     parameters = {"operation": "yes", "versions": json.dumps({"K-1": ""}), "sample": 1, "max_attempts": 5, "line": 2}
-    for path in ("record", "undo", "skip-line", "receipts", "setup", "handover", "create", "options", "download/xlsx"):
+    for path in (
+        "add",
+        "record",
+        "undo",
+        "skip-line",
+        "receipts",
+        "setup",
+        "handover",
+        "create",
+        "options",
+        "download/xlsx",
+    ):
         assert requests.get(url + path, parameters).status_code < 500
-    assert list_files() == ["ledger.csv"]
+    assert read_files() == files
 
 
 def test_every_response_has_a_strict_policy(url):
@@ -94,8 +111,10 @@ def test_a_wrong_or_oversized_upload_gets_a_message(serve, monkeypatch):
     ],
 )
 def test_a_malformed_form_is_rejected(url, path, fields):
+    requests.get(url)  # starts tracking
+    files = read_files()
     assert post_form(url, path, data=fields).status_code == 400
-    assert list_files() == ["ledger.csv"]
+    assert read_files() == files
 
 
 def test_a_mistyped_journal_is_not_created(serve):

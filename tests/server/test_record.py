@@ -40,7 +40,7 @@ def test_a_change_that_allows_no_send_is_written_at_once(open_app, operation, fi
 def test_not_applied_needs_an_acknowledgement_and_can_be_undone(open_app):
     page = open_app(make_unknown(1))
     record_key(page, "K-1", "no", checked_at=make_time("08:30:00"))
-    expect(page.locator(".transition")).to_contain_text("reconcile → retry")
+    expect(page.locator(".transition")).to_contain_text("Needs a check → Waiting to resend")
     page.get_by_role("checkbox").press("Enter")  # the default button goes back
     expect(page.locator("[name=checked_at]")).to_have_value(make_time("08:30:00"))
     click_button(page, "Record")
@@ -133,7 +133,7 @@ def test_a_change_is_rejected_if_an_attempt_has_followed(open_app, moment):
         click_button(page, names[moment])
     if moment != "incident":
         submit_operation(page, "no")
-    expect(page.get_by_role("alert")).to_contain_text("attempt")
+    expect(page.get_by_role("alert")).to_contain_text("changed since")
     assert read_column("applied") == ["unknown"] * 5
 
 
@@ -168,12 +168,61 @@ def test_a_broken_line_is_skipped(serve, open_url):
     assert audit_verdicts("ledger.csv")["K-1"] == "retry"
 
 
-def test_a_recording_from_before_the_app_started_is_undone(open_app, serve, open_url):
+def test_an_invalid_request_opens_with_the_named_cell(open_app):
+    page = open_app(make_request(1, attempts="one"))
+    click_button(page, "Record… K-1")
+    page.get_by_role("radio", name="Correct a cell").check()
+    expect(page.locator("[name=column]")).to_have_value("attempts")
+    expect(page.locator("[name=value]")).to_have_value("one")
+    submit_operation(page, "correct", value="1")
+    apply_preview(page)
+    wait_until_changed(page)
+    assert (read_column("attempts"), audit_verdicts()) == ([1], {"K-1": "retry"})
+
+
+def test_a_new_failure_is_added_from_an_empty_search(open_app):
+    page = open_app(make_request(1, amount=5))
+    page.get_by_role("searchbox").fill("K-2")
+    page.get_by_role("link", name="Add K-2 as a new request").click()
+    page.locator("[name=error]").fill("timeout")
+    page.locator("[name=amount]").fill("1200")
+    page.locator("[name=key]").fill("K-1")
+    click_button(page, "Add")
+    expect(page.get_by_role("alert")).to_contain_text("K-1")
+    page.locator("[name=key]").fill("K-2")
+    click_button(page, "Add")
+    wait_until_changed(page)
+    assert (read_column("amount"), audit_verdicts()) == ([5, 1200], {"K-1": "retry", "K-2": "reconcile"})
+
+
+@pytest.mark.parametrize(("button", "attempts"), [("Record “Applied” instead", [1]), ("I did send it again", [1, 2])])
+def test_a_success_without_a_start_is_previewed_as_a_further_attempt(open_app, button, attempts):
     page = open_app(make_unknown(1))
-    record_key(page, "K-1", "yes")
-    wait_until_changed(page)
-    page = open_url(serve("ledger.xlsx").url, "changes")
-    click_button(page, "Undo my last earlier recording")
-    apply_preview(page, is_acknowledged=False)
-    wait_until_changed(page)
+    record_key(page, "K-1", "succeeded", result_id="TX-1")
+    expect(page.get_by_role("alert")).to_contain_text("adds a further attempt")
     assert read_column("applied") == ["unknown"]
+    click_button(page, button)
+    wait_until_changed(page)
+    assert (read_column("attempts"), read_column("result_id")[-1]) == (attempts, "TX-1")
+    expect(page.locator("[data-section=twice]")).to_have_count(len(attempts) - 1)
+
+
+def test_now_is_accepted_as_the_time_of_a_verification(open_app):
+    page = open_app(make_unknown(1))
+    record_key(page, "K-1", "no", checked_at="now")
+    apply_preview(page)
+    wait_until_changed(page)
+    assert audit_verdicts() == {"K-1": "retry"}
+
+
+def test_a_corrected_typing_error_is_retracted_with_a_reason(open_app):
+    page = open_app(make_request(1, applied="yes"))
+    save_workbook(make_request(1))
+    expect(get_visible_keys(page)).to_have_text(["K-1"])
+    click_button(page, "Record… K-1")
+    submit_operation(page, "retract", retract="applied")
+    expect(page.get_by_role("alert")).to_have_text("Fill in “Note”.")
+    submit_operation(page, "retract", note="typed in the wrong row")
+    apply_preview(page)
+    wait_until_changed(page)
+    assert audit_verdicts() == {"K-1": "retry"}

@@ -51,7 +51,7 @@ def test_the_view_follows_the_file_through_an_unreadable_save(open_app):
     expect(page.get_by_role("heading", level=1)).to_have_text("The ledger cannot be read")
     expect(page.get_by_role("alert")).to_contain_text("ledger.xlsx")
     save_workbook(make_request(2, applied="unknown"))
-    expect(get_visible_keys(page)).to_have_text(["K-2"])
+    expect(get_visible_keys(page)).to_have_text(["K-2", "K-1"])  # K-1 has vanished with an unknown outcome
 
 
 def test_the_page_says_when_the_app_does_not_respond(open_app):

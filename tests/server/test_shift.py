@@ -1,5 +1,6 @@
-"""Teaching, receipts and the handover, and a whole shift through all three."""
+"""A whole shift from set-up to the handover, and the reports."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -49,10 +50,9 @@ def test_a_shift_from_an_unfamiliar_ledger_to_the_handover(serve, open_url, lang
 
     check_screen(translate("app.start.title"))
     page.get_by_role("button", name="ledger.xlsx").click()
-    check_screen(translate("app.teach.unrecognised"))
-    select_answer(page, "Ref", translate("app.column.request_key"))
-    select_answer(page, "Go", translate("app.column.attempts"))
-    page.get_by_label(translate("app.field.timezone")).fill("Asia/Seoul")
+    check_screen(translate("setup.title"))
+    select_answer(page, "Go", translate("setup.column.attempts"))
+    page.locator('[name="answer:timezone"]').fill("Asia/Seoul")
     click_button(page, translate("app.preview.show"))
     apply_preview(page, is_acknowledged=page.get_by_role("checkbox").count())
     check_screen(translate("section.look"))
@@ -61,6 +61,9 @@ def test_a_shift_from_an_unfamiliar_ledger_to_the_handover(serve, open_url, lang
     upload_export(page, SAMPLES / f"outage-gateway{suffix}.csv")
     select_answer(page, {"en": "paid", "ko": "결제완료"}[lang], translate("app.receipts.meaning.applied"))
     page.locator("[name=receipts_until]").fill(make_time("08:30"))
+    page.locator("[name=receipts_count]").fill("37")
+    page.locator("[name=receipts_delay]").fill("1m")
+    page.locator("[name=all_accounts]").select_option("yes")
     check_screen(translate("app.receipts.title"))
     click_button(page, translate("app.preview.show"))
     check_screen(translate("app.preview.verdicts"))
@@ -73,9 +76,20 @@ def test_a_shift_from_an_unfamiliar_ledger_to_the_handover(serve, open_url, lang
         receipts=[SAMPLES / "outage-gateway.csv"],
         receipts_applied=["paid"],
         receipts_until=make_time("08:30"),
+        receipts_count=37,
+        receipts_delay="1m",
     )
     assert audit_verdicts() == expected
     assert read_column(headers[6]).count(translate("applied.yes")) == Counter(expected.values())["done"]
+
+    while count := (buttons := page.get_by_role("button", name=translate("app.operation.reversed"))).count():
+        buttons.first.click()
+        expect(buttons).to_have_count(count - 1)
+        wait_until_changed(page)
+    for screen in ("changes", "trends"):
+        page.locator(f"nav a[href$={screen}]").click()
+        expect(page).to_have_url(re.compile(screen))
+        assert list_layout_faults(page) == []
 
     page.locator("nav a[href$=handover]").click()
     page.get_by_role("link", name=translate("app.handover.assign")).click()
@@ -88,19 +102,18 @@ def test_a_shift_from_an_unfamiliar_ledger_to_the_handover(serve, open_url, lang
     click_button(page, translate("app.handover.submit"))
     check_screen(translate("app.handover.saved_title"))
     click_button(page, translate("page.copy_note"))
-    [note_path] = Path().glob("ledger.shift-*.md")
-    assert "`Billing`" in read_clipboard(page) == note_path.read_text(encoding="utf-8")
+    assert "`Billing`" in read_clipboard(page) == page.locator("#note").text_content()
 
 
-def test_a_handover_is_the_next_baseline(open_app, serve, open_url):
-    page = open_app(make_request(1, applied="yes"), make_request(2, applied="unknown"))
-    page.get_by_role("link", name="Hand over").click()
-    click_button(page, "Hand over")
-    expect(page.get_by_role("status").first).to_contain_text("ledger.shift-")
-    save_workbook(make_request(1))
-    page = open_url(serve("ledger.xlsx").url)
-    expect(page.locator(".vanished code")).to_have_text(["K-2"])
-    expect(page.locator("[data-section=look] .key")).to_have_text(["K-1"])
+def test_trends_shows_the_chosen_period(open_app):
+    page = open_app(make_request(1), make_request(2, result_at="2026-08-15 10:00:00", workflow="august-job"))
+    page.get_by_role("link", name="Trends").click()
+    page.get_by_role("link", name="Last month").click()
+    expect(page.locator("[name=until]")).to_have_value("2026-08-31")
+    expect(page.locator(".period")).to_contain_text("august-job")
+    page.get_by_label("From").fill("2026-09-05")
+    click_button(page, "Show")
+    expect(page.get_by_role("alert")).to_have_text("“From” is later than “Until”.")
 
 
 def test_the_reports_download(open_app):

@@ -23,7 +23,7 @@ async function loadView(isRefresh) {
   if (load !== latestLoad) return;
   if (!view.getElementById("selection") || !getElement("selection")) return location.reload();
 
-  const opened = new Set(selectAll("#results details[open]").map(getSubject));
+  const opened = new Set(selectAll(".columns details[open]").map(getSubject));
   const focused = document.activeElement.closest(".request")?.querySelector("[data-subject]")?.dataset.subject;
   for (const id of LIVE_REGIONS) getElement(id).replaceWith(view.getElementById(id));
   for (const control of getControls()) {
@@ -31,7 +31,7 @@ async function loadView(isRefresh) {
     control.value = pinnedTokens.get(subject) ?? control.value;
     if (subject === focused) control.closest(".request").querySelector("summary").focus({ preventScroll: true });
   }
-  if (isRefresh) for (const details of selectAll("#results details")) details.open = opened.has(getSubject(details));
+  if (isRefresh) for (const details of selectAll(".columns details")) details.open = opened.has(getSubject(details));
   showSelection();
 }
 
