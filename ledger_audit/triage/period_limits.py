@@ -63,7 +63,7 @@ def count_attempts(result: AuditResult, period: Period) -> AttemptCounts:
     numbers = history.records.attempts[selected]
     previous = np.where(history.requests.is_first[selected], 0, history.records.attempts[selected - 1])
     first_numbers = np.where(previous < numbers, previous + 1, numbers)
-    made: list[float] = [((first_numbers <= n) & (n <= numbers)).sum() for n in range(1, MAX_ATTEMPT_NUMBER)]
+    made: list[float] = [int(((first_numbers <= n) & (n <= numbers)).sum()) for n in range(1, MAX_ATTEMPT_NUMBER)]
     made.append(np.maximum(numbers - np.maximum(first_numbers, MAX_ATTEMPT_NUMBER) + 1, 0).sum())
     indices = np.minimum(numbers, MAX_ATTEMPT_NUMBER).astype(int) - 1
     size = indices.max(initial=-1) + 1

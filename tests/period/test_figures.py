@@ -159,6 +159,7 @@ def test_high_attempt_numbers_share_a_row(cli):
         (make_august_row(1, at="10"), "By hour of day", "a date but no time"),
         (make_august_row(1, error="timeout", applied="yes"), "Median", "of the resolution is not recorded"),
         (make_august_row(1, state="closed"), "Median", "of the resolution is not recorded"),
+        (make_august_row(1, attempts="2+"), "Succeeded", "does not count every attempt"),
         (make_august_row(1, result_at=""), "Failed attempts", "no row has a result time"),
         (drop_columns(make_august_row(1), "error"), "Failed attempts", "the ledger has no error column"),
     ],

@@ -3,8 +3,10 @@
 import math
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ...model.enums import Error, get_slug
+from ...parsing.derived_columns import UNKNOWN_COUNT_SUFFIX
 from ...tables.arrays import Ints
 from ...triage.metrics import Period, get_activity_times, is_in_period
 from ...triage.period import (
@@ -153,10 +155,10 @@ def _sum_known(amounts: list[float]) -> float:
 def _describe_limits(summary: Summary, period: Period) -> Question:
     result, translate = summary.result, summary.translate
     question, counts = Question(translate("period.limits.title")), count_attempts(result, period)
-    if not result.ledger.has_column("attempts") or not len(counts.made):
-        question.notes.append(
-            translate(f"period.limits.{'none' if result.ledger.has_column('attempts') else 'no_attempts'}")
-        )
+    texts = result.ledger.texts.get("attempts")
+    has_counts = texts is not None and not pc.any(pc.ends_with(texts.values, UNKNOWN_COUNT_SUFFIX)).as_py()
+    if not (has_counts and len(counts.made)):
+        question.notes.append(translate(f"period.limits.{'none' if has_counts else 'no_attempts'}"))
         return question
     rows: list[list[Value]] = [
         [f"{number}{'+' * (number == MAX_ATTEMPT_NUMBER)}", made, succeeded, Rate(succeeded / made)]
