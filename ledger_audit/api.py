@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .config.options import AuditOptions, Source, Time
+from .config.options import AuditOptions, SourceSpec, Time
 from .config.policy import PolicySource
 from .config.receipt_options import REPEATABLE_OPTIONS
 from .errors import add_error_context
@@ -96,7 +96,7 @@ class Audit:
 
 
 def audit(
-    ledger: Source,
+    ledger: SourceSpec,
     policy: PolicySource | Iterable[PolicySource] | None = None,
     now: Time | None = None,
     **options: Any,

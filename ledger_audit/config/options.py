@@ -12,7 +12,7 @@ from .receipt_options import ReceiptOptions
 if TYPE_CHECKING:
     from .policy import Policy, PolicySource
 
-type Source = Any  # a path, glob or URL; a pandas or Polars frame; an Arrow table; a list of dicts
+type SourceSpec = Any  # a path, glob or URL; a pandas or Polars frame; an Arrow table; a list of dicts
 type Time = str | datetime | float
 
 CHOICES = {"lang": LANGUAGES, "date_order": ("ymd", "mdy", "dmy"), "decimal": ("point", "comma")}
@@ -32,11 +32,11 @@ class ReadOptions(NamedTuple):
 class AuditOptions(ReceiptOptions):
     """The arguments of one audit, named as in the commands and in `audit()`."""
 
-    sources: Sequence[Source]
+    sources: Sequence[SourceSpec]
     policy: Sequence[PolicySource | Policy] = ()
     now: Time | None = None
     timezone: str | None = None
-    since: Source | None = None
+    since: SourceSpec | None = None
     sheet: str | None = None
     encoding: str | None = None
     date_order: str | None = None

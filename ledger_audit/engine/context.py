@@ -10,7 +10,7 @@ from ..tables.arrays import Mask, is_filled, is_in
 from ..tables.typed import TypedLedger
 from .external import Baselines, Resolution
 from .history import History
-from .settings import Settings
+from .settings import RequestSettings
 from .verdicts import Verdicts
 
 SCHEDULED_STATES = (*SENDS, ExportState.WAITING)
@@ -20,7 +20,7 @@ SCHEDULED_STATES = (*SENDS, ExportState.WAITING)
 class RuleContext[L: TypedLedger]:
     ledger: L
     history: History
-    settings: Settings
+    settings: RequestSettings
     baseline: Baselines
     external: Resolution
     verdicts: Verdicts

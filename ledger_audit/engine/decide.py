@@ -22,7 +22,7 @@ from .history_builder import build_history
 from .identity import index_requests
 from .outcomes import infer_outcomes
 from .rules import CHECKS, drop_closed_findings
-from .settings import Settings
+from .settings import RequestSettings
 from .validation import validate_rows
 from .verdicts import compute_verdicts
 
@@ -71,11 +71,11 @@ def decide[L: TypedLedger](
     facts: Facts,
     policy: Policy,
     now: float,
-    match_receipts: Callable[[History, Settings, float, Mask], MatchedReceipts] | None = None,
+    match_receipts: Callable[[History, RequestSettings, float, Mask], MatchedReceipts] | None = None,
 ) -> Evaluation[L]:
     """Decide every request of `ledger` as of `now`. `facts` are what is known of its keys besides their rows."""
     request_index = index_requests(ledger.cells.request_key)
-    settings = Settings(policy, ledger, request_index)
+    settings = RequestSettings(policy, ledger, request_index)
     history = build_history(ledger, request_index, settings, now)
     batches = [*ledger.cell_findings, *validate_rows(ledger, history)]
 

@@ -4,12 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ..evidence.facts import Facts
 from ..model.enums import NULL, Applied
 from ..tables.arrays import Floats, Ints, Mask
-from ..evidence.facts import Facts
 from .history import History
 from .resolution import Baseline, resolve_facts
-from .settings import Settings
+from .settings import RequestSettings
 
 
 class Baselines(NamedTuple):
@@ -34,7 +34,7 @@ class Baselines(NamedTuple):
         return Evidence(requests, self.outcome[requests], self.verify_after[requests], self.reason[requests])
 
 
-def resolve_baselines(facts: Facts, history: History, settings: Settings, now: float) -> Baselines:
+def resolve_baselines(facts: Facts, history: History, settings: RequestSettings, now: float) -> Baselines:
     """Resolve the facts of each request that has any."""
     columns = [np.broadcast_to(default, len(history.last)) for default in Baseline()]
     if facts:

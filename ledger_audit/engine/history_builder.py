@@ -22,12 +22,12 @@ from .history import CLOCK_SKEW_S, History
 from .identity import find_spanning_requests, identify_runs, rank_runs
 from .merge import Records, merge_rows
 from .outcomes import infer_outcomes
-from .settings import Settings
+from .settings import RequestSettings
 
 _DEFAULT_KEYS = {"max_attempts": "max_attempts", "base_wait_s": "backoff.base_s"}
 
 
-def build_history(ledger: TypedLedger, request_index: Ints, settings: Settings, now: float) -> History:
+def build_history(ledger: TypedLedger, request_index: Ints, settings: RequestSettings, now: float) -> History:
     """Merge the rows of `ledger` into attempt records, and order and count those of each request."""
     checked_at = ledger.cells.checked_at
     if ledger.has_column("checked_at"):  # clock skew is tolerated, but adds nothing to the time since a result
@@ -86,7 +86,7 @@ def build_history(ledger: TypedLedger, request_index: Ints, settings: Settings, 
     )
 
 
-def _fill_defaults(merged: Records, record_index: Ints, ledger: TypedLedger, settings: Settings) -> Cells:
+def _fill_defaults(merged: Records, record_index: Ints, ledger: TypedLedger, settings: RequestSettings) -> Cells:
     """The policy fills a null cell, but not an unparseable one."""
     filled = {}
     for name, key in _DEFAULT_KEYS.items():

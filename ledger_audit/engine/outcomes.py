@@ -8,7 +8,7 @@ from ..model.enums import NULL, Applied, Error, ExportState, Verdict
 from ..tables.arrays import Floats, Groups, Ints, Mask, is_filled, select_first_match
 from ..tables.cells import ErrorProof
 from .merge import Records
-from .settings import Settings
+from .settings import RequestSettings
 
 
 class Outcomes(NamedTuple):
@@ -21,7 +21,7 @@ class Outcomes(NamedTuple):
     settled_at: Floats  # a `no` dated then or later settles an unknown outcome; NaN if the attempt has no time
 
 
-def infer_outcomes(records: Records, settings: Settings, now: float, has_all_attempts: Mask | None = None) -> Outcomes:
+def infer_outcomes(records: Records, settings: RequestSettings, now: float, has_all_attempts: Mask | None = None) -> Outcomes:
     """Return each record's outcome. Anything short of proof is `unknown`. `has_all_attempts` is by request."""
     cells, request = records.cells, records.request
     applied, is_unsent, is_no = cells.applied, cells.attempts == 0, cells.applied == Applied.NO

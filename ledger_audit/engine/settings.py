@@ -10,7 +10,7 @@ from ..tables.typed import TypedLedger
 from .backoff import Wait, compute_backoff
 
 
-class Settings:
+class RequestSettings:
     """`policy_index` has one element per request: an index into `policies`."""
 
     def __init__(self, policy: Policy, ledger: TypedLedger, request_index: Ints) -> None:

@@ -20,7 +20,7 @@ from ..tables.arrays import Floats, Ints, Mask, is_filled, is_in, select_first_m
 from ..tables.timestamps import is_after
 from .external import Baselines, Resolution
 from .history import History
-from .settings import Settings
+from .settings import RequestSettings
 
 MAX_WAIT_S = 365 * 86_400
 _VERDICT_OF = np.array([reason.verdict for reason in Reason], np.int8)
@@ -44,7 +44,7 @@ class Verdicts:
 
 
 def compute_verdicts(
-    history: History, settings: Settings, baseline: Baselines, external: Resolution, damage: Ints, now: float
+    history: History, settings: RequestSettings, baseline: Baselines, external: Resolution, damage: Ints, now: float
 ) -> Verdicts:
     """Apply the table. `damage` is per request the `Reason` for which its rows cannot be trusted, or -1."""
     last, cells = history.last, history.cells
@@ -139,7 +139,7 @@ def get_key_start(history: History) -> Floats:
     return np.where(is_known, earliest, np.nan)
 
 
-def _is_key_live(history: History, settings: Settings, baseline: Baselines, starts_at: Floats) -> Mask:
+def _is_key_live(history: History, settings: RequestSettings, baseline: Baselines, starts_at: Floats) -> Mask:
     """Return whether the target still remembers each key at `starts_at`."""
     ttl_s = settings.get_values("key_ttl_s")
     has_true_age = ~history.flag_requests(np.flatnonzero(history.cells.has_zone == 0)) & (baseline.carried == 0)

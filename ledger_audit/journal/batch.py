@@ -11,7 +11,7 @@ from contextvars import copy_context
 from queue import Empty, SimpleQueue
 
 from ..errors import LedgerError
-from ..storage.sessions import Row, Session
+from ..storage.sessions import JournalRow, Session
 from .claim import Claim
 from .drivers import SendFunction, Sleep, VerifyFunction, call_send, call_verify
 from .errors import NotSentError
@@ -200,7 +200,7 @@ class Coordinator:
         except BaseException as error:
             self._abort(error)
 
-    def _count_result(self, result: Row) -> None:
+    def _count_result(self, result: JournalRow) -> None:
         is_outage = result["applied"] == "unknown" or result.get("error_class") in ("denied", "unreachable")
         self._failure_count = self._failure_count + 1 if is_outage else 0
         if retry_after_s := float(result.get("retry_after") or 0):

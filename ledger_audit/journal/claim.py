@@ -12,7 +12,7 @@ from ..model.keys import is_damaged_key
 from ..model.shell import quote_command
 from ..storage.database import BUSY_TIMEOUT_S
 from ..storage.locks import Lock, list_lock_names
-from ..storage.rows import Row, find_open_attempt, format_time, get_lease_end, remove_retracted
+from ..storage.rows import JournalRow, find_open_attempt, format_time, get_lease_end, remove_retracted
 from .context import JournalContext
 from .errors import SendBlockedError
 from .request import Request
@@ -32,11 +32,11 @@ class Claim:
         self.context, self.request = context, request
         self.can_send, self.can_verify, self.max_wait_s = True, can_verify, max_wait_s
         self.lock: Lock | None = None
-        self.rows: list[Row] = []  # of this key, without retractions
-        self.result: Row = {}  # of the last send
+        self.rows: list[JournalRow] = []  # of this key, without retractions
+        self.result: JournalRow = {}  # of the last send
         self.cause: BaseException | None = None  # what the last send or verification raised
         self.unstored_value: object = None  # an `Applied.value` that has no JSON form
-        self._related_rows: list[Row] = []
+        self._related_rows: list[JournalRow] = []
 
     def halt(self) -> None:
         """Make the retry loop end at its next decision. The result of a started attempt is still stored."""
@@ -125,7 +125,7 @@ class Claim:
                 if error.code != "journal_conflict":  # `record` appended a row since the read
                     raise
 
-    def append_result(self, cells: Row) -> Steps[None]:
+    def append_result(self, cells: JournalRow) -> Steps[None]:
         """Append the result of the started attempt. It has been sent, so this waits for a database that restarts."""
         self.result, start_row, timeout_at = cells, self.rows[-1], time.monotonic() + BUSY_TIMEOUT_S
         row, cause = None, ""
@@ -151,7 +151,7 @@ class Claim:
                 self.release()
         raise LedgerError("journal_result_lost", key=self.request.key, cause=cause)
 
-    def append_verification(self, cells: Row, checked_at: float) -> Steps[None]:
+    def append_verification(self, cells: JournalRow, checked_at: float) -> Steps[None]:
         """Append `cells` for the last attempt, unless a recording has changed the request since it was read."""
         last_attempt = next(row for row in reversed(self._get_ordered_rows()) if row["attempts"] != "0")
         try:
@@ -191,20 +191,20 @@ class Claim:
         is_own = all(row["request_key"] == key and not row.get("recorded_by") for row in rows)
         return DONE if is_own and rows[-1].get("applied") == "yes" else None
 
-    def _propose_change(self) -> Row | None:
+    def _propose_change(self) -> JournalRow | None:
         """Return the attempt that the call would add, if it has another workflow or payload than the stored ones."""
         values = {"workflow": self.request.workflow, "payload_hash": self.request.payload_hash}
         if all(value is None or self.get_last_value(column) in (None, value) for column, value in values.items()):
             return None
         return self._create_result_row(self._create_start_row(), _ABANDONED)
 
-    def _create_evaluation(self, proposal: Row | None = None) -> Evaluate:
+    def _create_evaluation(self, proposal: JournalRow | None = None) -> Evaluate:
         rows = remove_retracted(self._related_rows)
         if proposal or not self.rows:
             rows.append(proposal or self._create_unsent_row())
         return Evaluate(self.request.key, rows, self.get_policy(), self.get_time())
 
-    def _create_unsent_row(self) -> Row:
+    def _create_unsent_row(self) -> JournalRow:
         request, policy = self.request, self.context.get_policy(self.request.workflow)
         return {
             "run_id": request.key,
@@ -229,14 +229,14 @@ class Claim:
         }
         return _extend_attempt(previous, cells)
 
-    def _create_result_row(self, start_row: Row, cells: Row) -> dict[str, Any]:
+    def _create_result_row(self, start_row: JournalRow, cells: JournalRow) -> dict[str, Any]:
         # A clock that was set back must not date a result before its start.
         result_at = max(format_time(self.get_time()), str(start_row["first_sent_at"]))
         row = _extend_attempt(start_row, cells)
         row["result_at"] = result_at
         return row
 
-    def _get_ordered_rows(self) -> Sequence[Row]:
+    def _get_ordered_rows(self) -> Sequence[JournalRow]:
         """Return the rows by run and attempt, so that the last one is on the request's current attempt."""
         run_ids = list(dict.fromkeys(row["run_id"] for row in self.rows))
         return sorted(self.rows, key=lambda row: (run_ids.index(row["run_id"]), int(row["attempts"])))
@@ -257,7 +257,7 @@ class Claim:
         self.rows.append(row)
 
 
-def _extend_attempt(row: Row, cells: Row) -> dict[str, Any]:
+def _extend_attempt(row: JournalRow, cells: JournalRow) -> dict[str, Any]:
     """Return a new row with `cells` for the attempt that `row` belongs to."""
     extension = {column: row.get(column) for column in _ATTEMPT_COLUMNS}
     extension.update(cells)

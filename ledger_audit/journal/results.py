@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from ..storage.rows import Row
+from ..storage.rows import JournalRow
 
 # The slugs of `model.enums.Verdict` and `Reason`, for type checkers.
 type VerdictName = Literal[
@@ -66,7 +66,7 @@ class Status(NamedTuple):
     next_run_at: float | None = None
     needs_verification: bool = False
     # The recorded decision that the journal lacks: a drawn due time, or the end of a schedule that no longer holds.
-    schedule: Row | None = None
+    schedule: JournalRow | None = None
 
 
 DONE = Status("done", "applied")

@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple
 
 from ..config.policy import Policy
-from ..storage.sessions import Row, Session
+from ..storage.sessions import JournalRow, Session
 from .attempt import Attempt
 
 
@@ -12,7 +12,7 @@ class Evaluate(NamedTuple):
     """Decide `key`, given the `rows` that bear on it. The reply is a `Status`."""
 
     key: str
-    rows: Sequence[Row]
+    rows: Sequence[JournalRow]
     policy: Policy
     now: float
 
@@ -21,7 +21,7 @@ class Append(NamedTuple):
     """Commit `row`. The reply is the `LedgerError` that prevented it, or None."""
 
     session: Session
-    row: Row
+    row: JournalRow
 
 
 class Send(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.aliases import MEANINGS
 from ..model.enums import NULL
-from ..storage.rows import Row
+from ..storage.rows import JournalRow
 from ..tables.arrays import Array
 from ..tables.cells import Cells, ErrorProof
 from ..tables.typed import TypedLedger
@@ -21,7 +21,7 @@ _TEXTS["error_text"] = "error"
 _WORDS = {"applied": "applied", "state": "state", "error": "error_class"}
 
 
-def build_typed_ledger(rows: Sequence[Row]) -> TypedLedger:
+def build_typed_ledger(rows: Sequence[JournalRow]) -> TypedLedger:
     """Return `rows` as the parser would type them. A column without values is absent, which the engine skips."""
     columns: dict[str, Array] = {"has_zone": np.ones(len(rows), np.int8)}
     workflows: list[str] = []

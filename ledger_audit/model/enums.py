@@ -8,7 +8,7 @@ UNPARSEABLE = -2
 
 
 def get_slug(member: IntEnum) -> str:
-    return member.name.lower()
+    return getattr(member, "slug", member.name.lower())
 
 
 class Verdict(IntEnum):

@@ -15,7 +15,7 @@ from ..tables.findings import HEADER
 from ..tables.headers import get_column_indices
 from ..tables.ledger import SourceTable
 from ..tables.strings import StringColumn, Strings, create_null_column, join_strings, to_string_array
-from ..triage.changes import Change
+from ..triage.changes import ChangeKind
 from .baseline import format_baseline_cells
 from .formatting import format_labels, format_numbers, select_texts
 from .masked_cells import restore_meaning
@@ -93,7 +93,9 @@ def _build_annotations(
     }
     if changes or "audit_change" in source_columns:
         codes = changes.of_request if changes else np.full(len(verdict_rows), -1)
-        columns["audit_change"] = _replace_cells(nulls, verdict_rows, format_labels(translate, "change", Change, codes))
+        columns["audit_change"] = _replace_cells(
+            nulls, verdict_rows, format_labels(translate, "change", ChangeKind, codes)
+        )
     rows, cells = _build_baseline_cells(summary, is_one_table)
     if len(rows) or BASELINE.name in source_columns:
         columns[BASELINE.name] = _replace_cells(nulls, rows, cells)

@@ -37,7 +37,7 @@ def get_formatter(name: str) -> Formatter:
         case "period":
             from .period.html import render_period_page as formatter
         case "markdown":
-            from .handover import render_handover as formatter
+            from .page.handover import render_handover as formatter
         case "csv":
             from .annotated_csv import render_csv as formatter
         case "json":

@@ -16,7 +16,7 @@ from ..tables.arrays import Ints, Mask, is_in
 from ..tables.findings import count_by_rule
 from ..tables.strings import StringColumn, Strings, to_string_array
 from ..triage import Triage
-from ..triage.changes import Change
+from ..triage.changes import ChangeKind
 from ..triage.groups import Cause
 from ..triage.queue import OPEN, Section
 from . import metric_texts, provenance
@@ -136,7 +136,7 @@ class Summary:
 
     @property
     def vanished_count(self) -> int:
-        return len(self.triage.changes.lists[Change.VANISHED].keys) if self.triage.changes else 0
+        return len(self.triage.changes.lists[ChangeKind.VANISHED].keys) if self.triage.changes else 0
 
     @property
     def scope(self) -> str:
@@ -182,7 +182,7 @@ class Summary:
             "summary.findings", errors=self.error_count, warnings=len(self.result.findings) - self.error_count
         )
 
-    def describe_changes(self) -> dict[Change, str]:
+    def describe_changes(self) -> dict[ChangeKind, str]:
         lists = self.triage.changes.lists if self.triage.changes else {}
         return {
             change: f"{self.translate(f'change.{get_slug(change)}')} {len(change_set.keys):,}"

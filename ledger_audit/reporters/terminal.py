@@ -12,7 +12,7 @@ from rich.text import Text
 from ..model.enums import Verdict, get_slug
 from ..model.rules import RULES
 from ..tables.arrays import Ints
-from ..triage.changes import Change
+from ..triage.changes import ChangeKind
 from ..triage.queue import OPEN, URGENT, Section
 from .escaping import escape_control_characters
 from .formatting import format_amounts, format_labels, truncate_texts
@@ -224,7 +224,7 @@ class _Screen:
             yield from self._render_labelled("owners", " · ".join(names + ["…"] * (len(owners) < len(triage.owners))))
         if triage.changes:
             yield from self._render_labelled("since", " · ".join(summary.describe_changes().values()))
-            keys = triage.changes.lists[Change.VANISHED].keys
+            keys = triage.changes.lists[ChangeKind.VANISHED].keys
             shown = truncate_texts(keys[: None if limits.groups is None else 5], 64).to_pylist()
             yield from self._render_labelled("vanished", ", ".join(shown + ["…"] * (len(shown) < len(keys))))
 

@@ -12,7 +12,7 @@ from ..evidence.store import append_event
 from ..pipeline import get_sidecar_path
 from ..recording import get_user
 from ..reporters.formats import FORMAT_BY_EXTENSION, get_formatter
-from ..reporters.handover import build_handover_note
+from ..reporters.page.handover import build_handover_note
 from ..reporters.summary import Summary
 from .screens import get_workspace, redirect_to, render_screen
 

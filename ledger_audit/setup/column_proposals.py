@@ -28,27 +28,27 @@ _MAX_STATUS_WORDS = 100
 _FINISHED = ("done", "closed")
 
 
-class Source(NamedTuple):
+class ColumnSource(NamedTuple):
     """An entry of `[columns]`. Its `parts` are joined, and a part "a|b" is the first of those that is filled."""
 
     parts: tuple[str, ...]
     add: int = 0
 
 
-def propose_columns(columns: list[SampledColumn], is_grid: bool) -> dict[str, Source]:
+def propose_columns(columns: list[SampledColumn], is_grid: bool) -> dict[str, ColumnSource]:
     """Return the source of each ledger column that one table seems to have. The key is not joined with the workflow."""
     return _Proposer(columns, is_grid).propose_columns()
 
 
-def merge_proposals(proposals: list[dict[str, Source]]) -> dict[str, Source]:
+def merge_proposals(proposals: list[dict[str, ColumnSource]]) -> dict[str, ColumnSource]:
     """Return sources that fit each of several tables, whose headers may differ."""
     merged = {}
     for name in dict.fromkeys(name for proposal in proposals for name in proposal):
-        sources, parts = [proposal.get(name, Source(())) for proposal in proposals], []
+        sources, parts = [proposal.get(name, ColumnSource(())) for proposal in proposals], []
         for index in range(max(len(source.parts) for source in sources)):
             headers = [source.parts[index] for source in sources if index < len(source.parts)]
             parts.append("|".join(dict.fromkeys(headers)) + "?" * (len(headers) < len(sources)))
-        merged[name] = Source(tuple(parts), max(source.add for source in sources))
+        merged[name] = ColumnSource(tuple(parts), max(source.add for source in sources))
     return merged
 
 
@@ -60,7 +60,7 @@ class _Proposer:
         self.chosen: dict[str, list[SampledColumn]] = {}
         self.unused = columns.copy()
 
-    def propose_columns(self) -> dict[str, Source]:
+    def propose_columns(self) -> dict[str, ColumnSource]:
         named = {name: self._list_candidates(name, max_rank=0) for name in COLUMNS}
         for name in ("run_id", "applied", "deadline", "checked_at", "first_sent_at", "next_run_at", "error_class"):
             self._assign(name, named[name][:1])
@@ -177,17 +177,17 @@ class _Proposer:
         has_outcome = "state" in ranks and _has_finished_word(column)
         return is_remark or has_outcome or bool(match_resend_prohibitions(to_string_array(column.values)).any())
 
-    def _create_source(self, name: str, columns: list[SampledColumn]) -> Source:
+    def _create_source(self, name: str, columns: list[SampledColumn]) -> ColumnSource:
         headers = tuple(column.header for column in columns)
         if name in ("request_key", "completed"):
-            return Source(("|".join(headers),))
+            return ColumnSource(("|".join(headers),))
         if name not in ("attempts", "max_attempts"):
-            return Source(headers)
+            return ColumnSource(headers)
         counts_retries = bool(RETRY_COUNT.fullmatch(normalize_token(headers[0])))
         if name == "attempts" and "error" in self.chosen:  # an error needs an attempt, so such a 0 is "no retry"
             counts = [n for n, error in zip(columns[0].cells, self.chosen["error"][0].cells, strict=True) if error]
             counts_retries |= counts.count("0") > len(counts) / 5
-        return Source(headers, int(counts_retries))
+        return ColumnSource(headers, int(counts_retries))
 
 
 def _is_mostly(column: SampledColumn, pattern: str) -> bool:

@@ -16,7 +16,7 @@ from ..tables.arrays import Mask
 from ..tables.header_suggestions import find_similar_headers, is_completion_header
 from ..tables.headers import find_named_indices, find_source_indices
 from ..tables.strings import StringColumn, concatenate_columns, find_first_equal
-from .column_proposals import Source, merge_proposals, propose_columns
+from .column_proposals import ColumnSource, merge_proposals, propose_columns
 from .header_patterns import END_TIME, START_TIME, rank_header
 from .questions import Question, Questionnaire
 from .sheet import SampledColumn, Sheet
@@ -35,13 +35,13 @@ _CHOICES = [
 ]
 
 
-def find_named_sources(columns: list[SampledColumn]) -> dict[str, Source]:
+def find_named_sources(columns: list[SampledColumn]) -> dict[str, ColumnSource]:
     """Return the ledger columns that are read by their headers alone."""
     headers, sources = [column.header for column in columns], {}
     for name in COLUMNS:
         with suppress(LedgerError):  # two headers name it
             for index in find_named_indices(headers, name, set()):
-                sources[name] = Source((headers[index],))
+                sources[name] = ColumnSource((headers[index],))
     return sources
 
 
@@ -72,9 +72,11 @@ class ColumnQuestions:
         self.columns = {column.header: column for columns in reversed(samples) for column in columns}
         self.columns = {column.header: self.columns[column.header] for columns in samples for column in columns}
         self.named = merge_proposals(list(map(find_named_sources, samples)))
-        self.saved = {name: Source(tuple(m.names), m.add) for name, m in policy.columns.items() if self._is_present(m)}
+        self.saved = {
+            name: ColumnSource(tuple(m.names), m.add) for name, m in policy.columns.items() if self._is_present(m)
+        }
         self.missing = [name for name in policy.columns if name not in self.saved]  # their headers have gone
-        self.proposed: dict[str, Source] = {}
+        self.proposed: dict[str, ColumnSource] = {}
         if not self.is_described:
             tables = zip(samples, self.sheet.tables, strict=True)
             self.proposed = merge_proposals([propose_columns(columns, table.is_grid) for columns, table in tables])
@@ -93,9 +95,9 @@ class ColumnQuestions:
         """A column that stops sends has gone, perhaps renamed. Until the user says which it is, any may be a note."""
         taken = {header for source in self.sources.values() for header in self._list_headers(source)}
         headers = [h for h, column in self.columns.items() if h not in taken and 0 < column.fill_ratio < 1]
-        parts = self.sources.get("note", Source(())).parts + tuple(f"{header}?" for header in headers)
+        parts = self.sources.get("note", ColumnSource(())).parts + tuple(f"{header}?" for header in headers)
         if parts:
-            self.sources["note"] = Source(parts)
+            self.sources["note"] = ColumnSource(parts)
 
     def ask_questions(self) -> bool:
         """Return whether the answers name a key."""
@@ -111,7 +113,7 @@ class ColumnQuestions:
                 self.form.set_column(name, self._format_source(name, source, extra_keys))
         return has_key
 
-    def _get_default(self, name: str) -> Source | None:
+    def _get_default(self, name: str) -> ColumnSource | None:
         return None if name in self.missing else self.named.get(name)
 
     def _is_present(self, mapping: ColumnMapping) -> bool:
@@ -119,12 +121,12 @@ class ColumnQuestions:
         required = [name for name in mapping.names if not name.endswith("?")]
         return all(find_source_indices(tokens, name) for tokens in tables for name in required)
 
-    def _list_headers(self, source: Source) -> list[str]:
+    def _list_headers(self, source: ColumnSource) -> list[str]:
         headers = list(self.columns)
         tokens = list(map(normalize_token, headers))
         return [headers[index] for part in source.parts for index in find_source_indices(tokens, part)]
 
-    def _read_column(self, source: Source) -> StringColumn:
+    def _read_column(self, source: ColumnSource) -> StringColumn:
         """Return the first column of `source` in each table, concatenated."""
         headers = self._list_headers(source)
         return concatenate_columns(
@@ -134,7 +136,7 @@ class ColumnQuestions:
             ]
         )
 
-    def _format_source(self, name: str, source: Source, extra_keys: dict[str, Any]) -> Any:
+    def _format_source(self, name: str, source: ColumnSource, extra_keys: dict[str, Any]) -> Any:
         headers = source.parts[0] if len(source.parts) == 1 else list(source.parts)
         if source.parts and (mapping := self.sheet.policy.columns.get(name)):
             extra_keys = mapping.model_dump(include={"timezone", "assumed"}, exclude_unset=True) | extra_keys
@@ -147,7 +149,7 @@ class ColumnQuestions:
         for name, source in sorted(self.sources.items(), key=lambda entry: entry[0] in self.saved):
             if name != "request_key":
                 defaults |= dict.fromkeys(self._list_headers(source), name + _PLUS_ONE * (source.add > 0))
-        key_headers = self._list_headers(self.sources.get("request_key", Source(())))
+        key_headers = self._list_headers(self.sources.get("request_key", ColumnSource(())))
         headers = [h for h in self.columns if h in defaults or (h not in key_headers and redact_text(h) == h)]
         others = [header for header in headers if header not in defaults]
         similar = find_similar_headers(others, self.sources)
@@ -171,13 +173,13 @@ class ColumnQuestions:
             if choice == _DISPLAY:
                 form.values["display"] = {"columns": [h for h in answers if answers[h] == _DISPLAY] or None}
             elif choice == _DENIED:
-                self.sources |= {similar[header]: Source(()) for header in answers if answers[header] == _DENIED}
+                self.sources |= {similar[header]: ColumnSource(()) for header in answers if answers[header] == _DENIED}
             elif choice != _UNREAD:
                 self.sources[choice.removesuffix(_PLUS_ONE)] = self._create_source(
                     choice.removesuffix(_PLUS_ONE), answers
                 )
 
-    def _create_source(self, name: str, answers: dict[str, str]) -> Source:
+    def _create_source(self, name: str, answers: dict[str, str]) -> ColumnSource:
         """Return the source of `name` from the headers that were assigned to it."""
         assigned = [header for header, answer in answers.items() if answer.removesuffix(_PLUS_ONE) == name]
         add, proposals = int(name + _PLUS_ONE in answers.values()), []
@@ -185,12 +187,14 @@ class ColumnQuestions:
             headers = tuple(column.header for column in columns if column.header in assigned)
             if len(headers) > 1 and name not in ("note", "error", "completed", "result_at", "checked_at", "deadline"):
                 raise LedgerError("column_assigned_twice", column=self.form.translate(f"setup.column.{name}"))
-            proposals.append({name: Source(("|".join(headers),) if name == "completed" and headers else headers, add)})
+            proposals.append(
+                {name: ColumnSource(("|".join(headers),) if name == "completed" and headers else headers, add)}
+            )
         return merge_proposals(proposals)[name]
 
     def _ask_key(self) -> bool:
         proposal = self.proposed.get("request_key") or self.named.get("request_key") or self.sources.get("run_id")
-        workflow, saved = self.sources.get("workflow", Source(())), self.saved.get("request_key")
+        workflow, saved = self.sources.get("workflow", ColumnSource(())), self.saved.get("request_key")
         references = [source.parts for source in (proposal, saved) if source and len(source.parts) == 1]
         references += [(header,) for header in self.columns if "request_key" in rank_header(header)]
         joined = [workflow.parts + parts for parts in references if workflow.parts and parts != workflow.parts]
@@ -210,18 +214,18 @@ class ColumnQuestions:
                 question.hint = self.form.translate("setup.hint.joined_key", key=question.proposal)
         if not (answer := self.form.ask(question)):
             return False
-        source = Source(tuple(json.loads(answer)))
+        source = ColumnSource(tuple(json.loads(answer)))
         question.examples = [text for h in self._list_headers(source)[-1:] for text in self.columns[h].list_examples()]
         if answer != question.saved and (source != self.sources.get("run_id") or "request_key" in self.sources):
             self.sources["request_key"] = source
         return True
 
-    def _has_shared_references(self, reference: Source, workflow: Source) -> bool:
+    def _has_shared_references(self, reference: ColumnSource, workflow: ColumnSource) -> bool:
         return bool(flag_shared_references(self._read_column(reference), self._read_column(workflow)).any())
 
     def _ask_count(self) -> dict[str, Any]:
         """Return the keys that the mapping of `attempts` needs besides its source."""
-        form, source = self.form, self.sources.setdefault("attempts", Source(()))
+        form, source = self.form, self.sources.setdefault("attempts", ColumnSource(()))
         mapping = self.sheet.policy.columns.get("attempts") if "attempts" in self.saved else None
         if not source.parts:
             choices = form.label_choices("count_rows", "", "yes", "no")
@@ -245,7 +249,7 @@ class ColumnQuestions:
             return {}
         return {"blank": "unknown" if answer == "unknown" else 1 - source.add}
 
-    def _has_blank_counts(self, source: Source) -> bool:
+    def _has_blank_counts(self, source: ColumnSource) -> bool:
         counts = self._read_column(source).trim_values()
         is_request = self._read_column(self.sources.get("error", source)).is_filled()
         return bool((counts.expand_values(match_nulls(counts.values)) & is_request).any())
@@ -256,8 +260,8 @@ class ColumnQuestions:
             next((header for header in self.columns if pattern.fullmatch(normalize_token(header))), None)
             for pattern in (START_TIME, END_TIME)
         )
-        errors = self._list_headers(self.sources.get("error", Source(())))
-        if not (start and end and errors) or self.sources.get("state", Source(())).parts or self.is_described:
+        errors = self._list_headers(self.sources.get("error", ColumnSource(())))
+        if not (start and end and errors) or self.sources.get("state", ColumnSource(())).parts or self.is_described:
             return
         rules = [
             {"where": {start: ["*"], end: [""]}, "set": {"state": "running"}},

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 from ..config.policy import Policy, dump_policy
 from ..storage.database import Location, open_database
 from ..storage.policies import read_policies, tighten_policy
-from ..storage.rows import Row
+from ..storage.rows import JournalRow
 from ..storage.schema import LEDGER_COLUMNS, ROWS
 from ..tables.raw_table import RawTable, check_size
 from ..tables.strings import StringColumn, to_string_array
@@ -61,7 +61,7 @@ def read_journal_keys(location: Location) -> list[str]:
         return list(connection.scalars(select(ROWS.c.request_key).where(_IS_LEDGER_ROW).distinct()))
 
 
-def convert_rows(rows: Sequence[Row], name: str) -> RawTable:
+def convert_rows(rows: Sequence[JournalRow], name: str) -> RawTable:
     """Return `rows` as `read_journal` would, but without null columns: a small audit costs per column."""
     columns = {column: [row.get(column) for row in rows] for column in LEDGER_COLUMNS}
     return _create_table({column: values for column, values in columns.items() if any(values)}, name)

@@ -12,7 +12,7 @@ from .database import Database
 from .key_aliases import insert_aliases
 from .locks import is_key_locked
 from .schema import ROWS
-from .sessions import Row as Row
+from .sessions import JournalRow as JournalRow
 from .sessions import read_time as read_time
 
 _KEYS_PER_QUERY = 5000
@@ -36,13 +36,13 @@ def read_workflows(connection: Connection) -> list[str]:
     return sorted(connection.scalars(select(_WORKFLOW).group_by(ROWS.c.request_key).distinct()))
 
 
-def remove_retracted(rows: Sequence[Row]) -> list[Row]:
+def remove_retracted(rows: Sequence[JournalRow]) -> list[JournalRow]:
     """Return `rows` without retractions and the rows that they cancel."""
     retracted_ids = {row["retracted_id"] for row in rows if row.get("retracted_id")}
     return [row for row in rows if not row.get("retracted_id") and row.get("id") not in retracted_ids]
 
 
-def find_open_attempt(rows: Sequence[Row]) -> Row | None:
+def find_open_attempt(rows: Sequence[JournalRow]) -> JournalRow | None:
     """Return the start row of a worker's attempt that has no result among one request's `rows`."""
     for row in reversed(rows):
         if row.get("state") == "running" and not row.get("recorded_by"):
@@ -52,7 +52,7 @@ def find_open_attempt(rows: Sequence[Row]) -> Row | None:
     return None
 
 
-def get_lease_end(start_row: Row) -> float:
+def get_lease_end(start_row: JournalRow) -> float:
     """Return the time until which the attempt of `start_row` may be live although its lock is free.
 
     A worker can outlive its PostgreSQL connection, and a subprocess can outlive the lock of its parent.
@@ -61,7 +61,7 @@ def get_lease_end(start_row: Row) -> float:
 
 
 def append_rows_if_unchanged(
-    database: Database, connection: Connection, rows: Iterable[Row], expected_row_counts: Mapping[str, int]
+    database: Database, connection: Connection, rows: Iterable[JournalRow], expected_row_counts: Mapping[str, int]
 ) -> list[int]:
     """Append recorded `rows` in the transaction of `connection` and return their IDs.
 
@@ -69,7 +69,7 @@ def append_rows_if_unchanged(
     has the number of ledger rows that the caller read for each key. Raises `LedgerError` if a number has changed or
     a worker's attempt may be live.
     """
-    stored_rows: dict[str, list[Row]] = {key: [] for key in expected_row_counts}
+    stored_rows: dict[str, list[JournalRow]] = {key: [] for key in expected_row_counts}
     for keys in batched(stored_rows, _KEYS_PER_QUERY, strict=False):
         for stored in connection.execute(select(ROWS).where(ROWS.c.request_key.in_(keys)).order_by(ROWS.c.id)):
             stored_rows[stored.request_key].append(stored._asdict())

@@ -22,7 +22,7 @@ from .lock_files import LockFiles
 from .schema import KEY_ALIASES, ROWS, VALUES
 
 # A value by column name of `ROWS`, or of `VALUES`. A null cell is None or absent.
-type Row = Mapping[str, Any]
+type JournalRow = Mapping[str, Any]
 type Insert = tuple[str, tuple[object, ...]]  # a statement and its parameters
 
 _SERVER_TIME = "extract(epoch FROM clock_timestamp())::float8"
@@ -89,12 +89,12 @@ class Session:
             with self.mutex:
                 self._release_lock(lock_id, self.descriptors.pop(lock_id))
 
-    def read_related_rows(self, key: str, normalized_key: str) -> list[Row]:
+    def read_related_rows(self, key: str, normalized_key: str) -> list[JournalRow]:
         """Return the rows of `key` and of each key that may stand for it, oldest first, retractions included."""
         with self.mutex:
             return self._call(self._select_related_rows, key, normalized_key)
 
-    def append_rows(self, rows: Sequence[Row]) -> None:
+    def append_rows(self, rows: Sequence[JournalRow]) -> None:
         """Commit `rows` together. If the `sequence` of one exists for its key, raise `journal_conflict`."""
         inserts = [insert for row in rows for insert in _list_inserts(row)]
         with self.mutex:
@@ -109,7 +109,7 @@ class Session:
         except self._errors as error:
             raise self.database.convert_error(error) from None
 
-    def _select_related_rows(self, key: str, normalized_key: str) -> list[Row]:
+    def _select_related_rows(self, key: str, normalized_key: str) -> list[JournalRow]:
         found = self._execute(_SELECT_RELATED_KEYS, (normalized_key, key, *list_search_aliases(key, normalized_key)))
         keys = {name for (name,) in found}
         for item in split_key_list(key):
@@ -160,7 +160,7 @@ class FileSession(Session):
         super().close()
         self._lock_files.close()
 
-    def append_rows(self, rows: Sequence[Row]) -> None:
+    def append_rows(self, rows: Sequence[JournalRow]) -> None:
         self._check_file()
         super().append_rows(rows)
 
@@ -217,7 +217,7 @@ class PostgresSession(Session):
             self.close()
 
 
-def _list_inserts(row: Row) -> list[Insert]:
+def _list_inserts(row: JournalRow) -> list[Insert]:
     cells = {name: value for name, value in row.items() if value is not None}
     key, sequence, value = row["request_key"], row["sequence"], cells.pop("value", None)
     inserts = [(_build_insert(ROWS.name, *cells), tuple(cells.values()))]

@@ -12,7 +12,7 @@ from ..tables.arrays import Ints, is_filled, is_in, select_first_match
 from ..tables.strings import Strings
 
 
-class Change(IntEnum):
+class ChangeKind(IntEnum):
     VANISHED = 0  # open then, gone now
     NEW = auto()
     CHANGED = auto()
@@ -29,7 +29,7 @@ class ChangeSet(NamedTuple):
 class Changes(NamedTuple):
     name: str
     of_request: Ints  # -1 for a request that was finished and still is, or has no key
-    lists: dict[Change, ChangeSet]
+    lists: dict[ChangeKind, ChangeSet]
 
 
 def find_changes(result: AuditResult, earlier: EarlierAudit) -> Changes:
@@ -39,21 +39,21 @@ def find_changes(result: AuditResult, earlier: EarlierAudit) -> Changes:
     of_request = select_first_match(
         [
             (~is_filled(result.history.last.request_key), NULL),
-            (index == NULL, Change.NEW),
-            (was_open & ~is_open, Change.RESOLVED),
-            (then != now, Change.CHANGED),
-            (is_open, Change.STILL_OPEN),
+            (index == NULL, ChangeKind.NEW),
+            (was_open & ~is_open, ChangeKind.RESOLVED),
+            (then != now, ChangeKind.CHANGED),
+            (is_open, ChangeKind.STILL_OPEN),
         ],
         NULL,
     )
     has_vanished = ~is_in(earlier.verdict, FINISHED) & ~earlier.get_values("is_absent")
     has_vanished[index[index != NULL]] = False
     lists = {
-        Change.VANISHED: ChangeSet(
+        ChangeKind.VANISHED: ChangeSet(
             earlier.keys.filter(has_vanished), earlier.verdict[has_vanished], np.full(has_vanished.sum(), NULL)
         )
     }
-    for change in tuple(Change)[1:]:
+    for change in tuple(ChangeKind)[1:]:
         requests = np.flatnonzero(of_request == change)
         lists[change] = ChangeSet(result.get_keys(requests), then[requests], now[requests])
     return Changes(earlier.name, of_request, lists)

@@ -15,15 +15,20 @@ _AFTER_ANY_TIME = 1e12
 class Section(IntEnum):
     STOP = 0  # scheduled, but must not run
     TWICE = auto()  # already sent again
-    LOOK = auto()
+    VERIFY = auto()
     FIX = auto()
     DECIDE = auto()
     RUN = auto()
     FINISHED = auto()
 
+    @property
+    def slug(self) -> str:
+        """The name in JSON, links and message keys. `VERIFY` was released as "look"."""
+        return "look" if self is Section.VERIFY else self.name.lower()
+
 
 OPEN = tuple(Section)[:-1]
-URGENT = (Section.STOP, Section.TWICE, Section.LOOK)
+URGENT = (Section.STOP, Section.TWICE, Section.VERIFY)
 
 
 class Queue:
@@ -36,7 +41,7 @@ class Queue:
             [
                 (result.decisions.is_unsafe, Section.STOP),
                 (result.decisions.was_resent, Section.TWICE),
-                (verdict == Verdict.RECONCILE, Section.LOOK),
+                (verdict == Verdict.RECONCILE, Section.VERIFY),
                 ((verdict == Verdict.INVALID) | (is_in(verdict, SENDS) & ~result.decisions.is_sendable), Section.FIX),
                 (is_in(verdict, STOPS), Section.DECIDE),
                 (is_in(verdict, SENDS), Section.RUN),

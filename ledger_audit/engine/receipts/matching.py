@@ -15,7 +15,7 @@ from ...tables.receipts import Receipt, Receipts, StoredRequest
 from ..actions import ActionBatch
 from ..external import Evidence
 from ..history import History
-from ..settings import Settings
+from ..settings import RequestSettings
 from .absence import check_absence
 from .balance import Balance, Duplicates, Remainder, merge_readings
 from .entries import EntryMatch, match_entries
@@ -138,7 +138,7 @@ class ReceiptMatch:
 
 
 def match_receipts(
-    receipts: Receipts, ledger: Ledger, history: History, settings: Settings, now: float, has_earlier_attempts: Mask
+    receipts: Receipts, ledger: Ledger, history: History, settings: RequestSettings, now: float, has_earlier_attempts: Mask
 ) -> ReceiptMatch:
     """Match each export to the requests whose workflow has its settings. Absence is judged per export."""
     requests = describe_requests(ledger, history, settings.get_values("settle_s"), has_earlier_attempts)

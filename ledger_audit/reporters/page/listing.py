@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ...model.enums import NULL, Error, Verdict, get_slug
 from ...tables.arrays import Ints, Mask
 from ...tables.strings import Strings, to_numpy
-from ...triage.changes import Change
+from ...triage.changes import ChangeKind
 from ...triage.groups import group_incidents
 from ...triage.queue import Section
 from ..formatting import format_slugs, select_texts, truncate_texts
@@ -49,7 +49,7 @@ class Listing:
             case "verdict":
                 return _match_label(format_slugs(Verdict, np.arange(len(Verdict))), result.decisions.verdict, value)
             case "change" if changes:
-                return _match_label(format_slugs(Change, np.arange(len(Change))), changes.of_request, value)
+                return _match_label(format_slugs(ChangeKind, np.arange(len(ChangeKind))), changes.of_request, value)
             case "incident" if value in self.incident_ids:
                 return np.asarray(self.incidents.of_request == self.incident_ids.index(value))
             case "owner":

@@ -18,12 +18,12 @@ from ...model.enums import Verdict, get_slug
 from ...model.rules import RULES
 from ...tables.arrays import Mask
 from ...tables.strings import to_string_array
-from ...triage.changes import Change
+from ...triage.changes import ChangeKind
 from ...triage.queue import OPEN, Section
 from ..escaping import escape_control_characters
 from ..formatting import format_clock_times, format_duration
-from ..handover import build_handover_note, format_serve_command
 from ..summary import Summary
+from .handover import build_handover_note, format_serve_command
 from .listing import SORT_ORDERS, Item, Listing
 from .requests import ATTEMPT_COLUMNS, build_request_views, truncate_to_list
 from .unlisted import count_unlisted_requests
@@ -147,7 +147,7 @@ def build_page_variables(listing: Listing, filters: Mapping[str, str]) -> dict[s
     summary, triage, findings = listing.summary, listing.summary.triage, listing.result.findings
     translate, masks = summary.translate, {name: listing.match_filter(name, value) for name, value in filters.items()}
     verdicts = [get_slug(verdict) for verdict in triage.counts if verdict != Verdict.SUPERSEDED]
-    changes = map(get_slug, tuple(Change)[1:] if triage.changes else ())
+    changes = map(get_slug, tuple(ChangeKind)[1:] if triage.changes else ())
     labels = {
         "section": {name: translate(f"section.{name}") for name in map(get_slug, OPEN)},
         "verdict": {name: translate(f"verdict_glossed.{name}") for name in verdicts},
@@ -173,9 +173,9 @@ def build_page_variables(listing: Listing, filters: Mapping[str, str]) -> dict[s
         "facets": facets,
         "filter_names": [_describe_filter(listing, name, value) for name, value in filters.items()],
         "sort_orders": SORT_ORDERS,
-        "urgent_total": summary.format_total(listing.queue.section <= Section.LOOK),
+        "urgent_total": summary.format_total(listing.queue.section <= Section.VERIFY),
         "header_findings": summary.wording.describe_findings(np.flatnonzero(findings.row < 0)).to_pylist(),
-        "vanished": truncate_to_list(triage.changes.lists[Change.VANISHED].keys[:200]) if triage.changes else [],
+        "vanished": truncate_to_list(triage.changes.lists[ChangeKind.VANISHED].keys[:200]) if triage.changes else [],
         "timeline": _build_timeline_view(summary),
     }
 

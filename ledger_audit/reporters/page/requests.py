@@ -8,7 +8,7 @@ from ...model.enums import SENDS, Reason, Verdict, get_slug
 from ...model.rules import RULES
 from ...tables.arrays import Ints
 from ...tables.strings import Strings
-from ...triage.changes import Change
+from ...triage.changes import ChangeKind
 from ...triage.queue import Section
 from ..display import find_notes
 from ..formatting import format_amounts, format_clock_times, format_slugs, truncate_texts
@@ -57,7 +57,9 @@ def build_request_views(listing: Listing, requests: Ints, with_commands: bool = 
         "amount": format_amounts(last.amount[requests]).to_pylist(),
         "note": truncate_to_list(find_notes(result, requests, listing.queue.section[requests] != Section.FINISHED)),
         "display": [{header: texts[i] for header, texts in display_columns.items()} for i in range(len(requests))],
-        "change": format_slugs(Change, changes.of_request[requests]).to_pylist() if changes else [""] * len(requests),
+        "change": format_slugs(ChangeKind, changes.of_request[requests]).to_pylist()
+        if changes
+        else [""] * len(requests),
         "is_due": decisions.is_due[requests].tolist(),
         "next_run_at": format_clock_times(due_times, result.zone).to_pylist(),
         "result_at": np.nan_to_num(last.result_at[requests]).astype(int).tolist(),

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from ...model.enums import NULL, Verdict, get_slug
 from ...tables.strings import to_string_array
-from ...triage.changes import Change
+from ...triage.changes import ChangeKind
 from ...triage.queue import Section
 from .listing import Item, Listing
 from .requests import truncate_to_list
@@ -46,7 +46,7 @@ def count_unlisted_requests(
             "verdict": get_slug(Verdict(group["verdict"])),
             "owner": name_by_owner.get(group["owner"]),
             "incident": id_by_incident.get(group["incident"]),
-            "change": get_slug(Change(group["change"])) if group["change"] >= 0 else None,
+            "change": get_slug(ChangeKind(group["change"])) if group["change"] >= 0 else None,
             "rule": " ".join(rule for rule in rules if group[rule]),
             "count": group["count_all"],
             "amount": "" if group["amount_sum"] is None else str(group["amount_sum"]),

@@ -9,8 +9,8 @@ from ...model.columns import get_column_letter
 from ...tables.strings import to_string_array
 from ...xlsx import sheets
 from ...xlsx.sheets import HEADER_STYLE, Row, Sheet, Style, count_lines
+from ..sheet_styles import AMBER, GREY, LISTED, WRAPPED
 from ..summary import Summary
-from ..workbook.styles import AMBER, GREY, LISTED, WRAPPED
 from .review import build_review
 from .view import Chart, Rate, Table, Value
 

@@ -21,8 +21,8 @@ from ...xlsx.sheets import CellIndex, Column, Comment, Row, Sheet, locate_row, t
 from ..annotated import AnnotatedTable, annotate_sources
 from ..formatting import get_wall_clock
 from ..locations import get_column_index
+from ..sheet_styles import AMBER, BLUE, GREEN, GREY, PURPLE, RED, estimate_width
 from ..summary import Summary
-from .styles import AMBER, BLUE, GREEN, GREY, PURPLE, RED, estimate_width
 
 # Excel slows down with many of these. The most urgent get them, and the Findings sheet is always complete.
 MAX_LINKS = 5_000

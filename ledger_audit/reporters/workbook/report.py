@@ -12,15 +12,15 @@ from ...model.enums import Verdict, get_slug
 from ...tables.arrays import Ints
 from ...tables.findings import HEADER
 from ...tables.strings import Strings, is_empty, to_string_array
-from ...triage.changes import Change, Changes
+from ...triage.changes import ChangeKind, Changes
 from ...triage.metrics import ALL_TIME
 from ...triage.queue import OPEN, Section
 from ...xlsx.sheets import Column, Row, Sheet, Style, count_lines
 from ...xlsx.writer import build_workbook
 from ..formatting import format_labels, join_sentences, select_texts
+from ..sheet_styles import AMBER, BLUE, GREEN, GREY, PURPLE, RED, WRAPPED, build_number_column, build_text_column
 from ..summary import Summary
 from .ledger_sheets import build_ledger_sheets, build_links
-from .styles import AMBER, BLUE, GREEN, GREY, PURPLE, RED, WRAPPED, build_number_column, build_text_column
 from .summary_sheet import build_receipts_sheet, build_summary_sheet
 
 # The ledger sheets have the verdict of every other request.
@@ -68,7 +68,7 @@ def _build_actions(summary: Summary, ledger_sheets: dict[int, Sheet]) -> Sheet:
         columns.append(build_number_column(translate("head.amount"), result.history.last.amount[requests], True))
     columns += [build_text_column(h, column.take_rows(rows)) for h, column in summary.get_display_columns().items()]
     if changes := summary.triage.changes:
-        add_column("change", format_labels(translate, "change", Change, changes.of_request[requests]))
+        add_column("change", format_labels(translate, "change", ChangeKind, changes.of_request[requests]))
     if result.ledger.has_column("owner"):
         owners = result.ledger.get_labels("owner", result.history.last.owner[requests])
         add_column("owner", pc.if_else(is_empty(owners), translate("summary.unowned"), owners), 14)
@@ -151,7 +151,7 @@ def _build_findings(summary: Summary, ledger_sheets: dict[int, Sheet], messages:
 
 def _build_changes(translate: Translator, changes: Changes) -> Sheet:
     keys, earlier, current = zip(*changes.lists.values(), strict=True)
-    labels = format_labels(translate, "change", Change, np.repeat(list(changes.lists), list(map(len, keys))))
+    labels = format_labels(translate, "change", ChangeKind, np.repeat(list(changes.lists), list(map(len, keys))))
     columns = [
         build_text_column(translate("head.change"), labels, highlights={translate("change.vanished"): RED}),
         build_text_column(translate("head.key"), pa.concat_arrays(keys)),

@@ -9,8 +9,8 @@ from ...model.enums import Verdict, get_slug
 from ...tables.strings import to_string_array
 from ...triage.queue import Section
 from ...xlsx.sheets import HEADER_STYLE, Chart, Row, Series, Sheet, Style, count_lines
+from ..sheet_styles import GREY, LISTED, RED, WRAPPED
 from ..summary import Summary
-from .styles import GREY, LISTED, RED, WRAPPED
 
 if TYPE_CHECKING:
     from ..receipts import ReceiptReport

@@ -7,17 +7,17 @@ from functools import partial
 
 import numpy as np
 
-from ..model.enums import get_slug
-from ..model.shell import quote_command
-from ..tables.arrays import Ints
-from ..triage.changes import Change
-from ..triage.queue import OPEN, URGENT, Section
-from .commands import get_ledger_arguments
-from .escaping import escape_control_characters
-from .formatting import format_amounts, format_clock_times
-from .page.listing import Item, Listing
-from .page.wording import create_app_summary
-from .summary import Summary
+from ...model.enums import get_slug
+from ...model.shell import quote_command
+from ...tables.arrays import Ints
+from ...triage.changes import ChangeKind
+from ...triage.queue import OPEN, URGENT, Section
+from ..commands import get_ledger_arguments
+from ..escaping import escape_control_characters
+from ..formatting import format_amounts, format_clock_times
+from ..summary import Summary
+from .listing import Item, Listing
+from .wording import create_app_summary
 
 MAX_CHARACTERS = 3_900
 # If the Stop now keys alone exceed `MAX_CHARACTERS`, the rest of the note gets this many characters.
@@ -154,7 +154,7 @@ def _generate_owner_lines(summary: Summary, count: int) -> Iterator[str]:
 
 def _generate_change_lines(summary: Summary, count: int) -> Iterator[str]:
     if changes := summary.triage.changes:
-        translate, keys = summary.translate, changes.lists[Change.VANISHED].keys
+        translate, keys = summary.translate, changes.lists[ChangeKind.VANISHED].keys
         yield f"## {translate('label.since')}\n{' · '.join(summary.describe_changes().values())}"
         yield from (f"- {translate('change.vanished')}: {_quote_code(key)}" for key in keys[:count].to_pylist())
         yield from _describe_omitted(summary, len(keys) - count)

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from rich.cells import cell_len
 
-from ...tables.arrays import Floats
-from ...tables.strings import StringColumn, Strings, create_null_column, to_numpy
-from ...xlsx.sheets import Column, Style
+from ..tables.arrays import Floats
+from ..tables.strings import StringColumn, Strings, create_null_column, to_numpy
+from ..xlsx.sheets import Column, Style
 
 RED = {"bg_color": "#FDE2E1", "font_color": "#9F1D1D"}
 AMBER = {"bg_color": "#FEF0C7", "font_color": "#7A4A00"}
