@@ -12,7 +12,7 @@ from ..model.aliases import find_closest_match
 from . import console
 from .options import Invocation, TranslatedCommand, create_translator
 
-COMMAND_NAMES = ("init", "check", "report", "init", "record", "log", "serve", "run", "template", "explain")
+COMMAND_NAMES = ("init", "serve", "check", "report", "record", "log", "run", "template", "explain")
 
 
 class LazyGroup(TranslatedCommand, click.Group):
@@ -22,10 +22,11 @@ class LazyGroup(TranslatedCommand, click.Group):
         command: click.Command = import_module(f".{cmd_name}", __name__).command
         return command
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         translate = create_translator(ctx.obj.lang)
-        with formatter.section("Commands"):
+        with formatter.section(translate("help.commands_heading")):
             formatter.write_dl([(name, translate(f"help.{name}_short")) for name in COMMAND_NAMES])
+        super().format_options(ctx, formatter)
 
 
 @click.group("main", cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,7 +1,6 @@
 """The command class with translated help, and the options that commands share."""
 
 import os
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +12,19 @@ from ..i18n.translator import LANGUAGES, Translator, get_system_language
 from .receipt_options import create_receipt_options
 
 type Callback = Callable[..., int]
+
+# The options that `--help` lists first, in this order. A command that is absent has one list.
+COMMON_OPTIONS = {
+    "init": "timezone sheet",
+    "serve": "no-browser port in-place timezone",
+    "check": "due all format policy timezone receipts",
+    "report": "output from until policy timezone receipts",
+    "record": "applied started error resume approval close note-read note undo dry-run in-place receipts",
+    "log": "from until format",
+    "run": "journal key verify timeout policy",
+}
+_FILE_OPTIONS = ("sheet", "encoding", "date-order", "decimal", "query")
+_HELP_SECTIONS = ("common", "options", "more", "receipts", "reading")
 
 
 @dataclass
@@ -41,14 +53,36 @@ class TranslatedCommand(click.Command):
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         translate = create_translator(ctx.obj.lang)
         self.help = translate(f"help.{self.name}")
-        for option in self.get_params(ctx):
-            if isinstance(option, click.Option):
-                name = max(option.opts, key=len).removeprefix("--")
-                option.help = translate.texts.get(f"help.{self.name}_{name}") or translate(f"help.{name}")
         super().format_help(ctx, formatter)
-        for heading in ("Usage", "Options", "Commands"):  # click translates these only by the system's locale
-            translated = translate(f"help.{heading.lower()}_heading")
-            formatter.buffer[:] = [re.sub(f"^{heading}:", f"{translated}:", text) for text in formatter.buffer]
+
+    def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        heading = create_translator(ctx.obj.lang)("help.usage_heading")
+        formatter.write_usage(ctx.command_path, " ".join(self.collect_usage_pieces(ctx)), f"{heading}: ")
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        translate, common_names = create_translator(ctx.obj.lang), COMMON_OPTIONS.get(self.name or "", "").split()
+        options = {
+            max(option.opts, key=len).removeprefix("--"): option
+            for option in self.get_params(ctx)
+            if isinstance(option, click.Option)
+        }
+        sections: dict[str, list[tuple[str, str]]] = {section: [] for section in _HELP_SECTIONS}
+        for name in dict.fromkeys([*common_names, *options]):
+            options[name].help = translate.texts.get(f"help.{self.name}_{name}") or translate(f"help.{name}")
+            sections[_select_help_section(name, common_names)] += filter(None, [options[name].get_help_record(ctx)])
+        for section, records in sections.items():
+            if records:
+                with formatter.section(translate(f"help.{section}_heading")):
+                    formatter.write_dl(records)
+
+
+def _select_help_section(name: str, common_names: list[str]) -> str:
+    """Return the section of `--help` for the option `name`."""
+    if not common_names:
+        return "options"
+    if name in common_names:
+        return "common"
+    return "receipts" if name.startswith("receipts") else "reading" if name in _FILE_OPTIONS else "more"
 
 
 def create_translator(lang: str | None) -> Translator:

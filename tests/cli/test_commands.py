@@ -256,7 +256,7 @@ def test_lang_applies_to_help_and_usage_errors(cli, arguments):
 
 
 def test_korean_help_has_korean_headings(cli):
-    assert re.findall(r"(?m)^(\w+):", cli("--help", "--lang", "ko").out) == ["사용법", "옵션", "명령"]
+    assert re.findall(r"(?m)^(\w+):", cli("--help", "--lang", "ko").out) == ["사용법", "명령", "옵션"]
 
 
 def test_invalid_pandera_variables_are_ignored():
