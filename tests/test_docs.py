@@ -4,6 +4,8 @@ import csv
 import json
 import re
 import shutil
+from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from string import Formatter
 from urllib.request import ProxyHandler, build_opener
@@ -12,13 +14,15 @@ import pytest
 from ledgers import ROOT, SAMPLES, audit_rows, make_row
 from manual import DOCS, PAGES, Example, ExampleRunner, find_examples, read_page, write_program
 
-from ledger_audit.config.policy import PRESETS, Backoff
+from ledger_audit.cli.options import COMMON_OPTIONS
+from ledger_audit.config.policy import PRESETS, Backoff, Policy
 from ledger_audit.errors import LedgerError
 from ledger_audit.i18n.translator import Translator, load_catalog
 from ledger_audit.model.columns import COLUMNS
 from ledger_audit.model.enums import Reason, Verdict, get_slug
 from ledger_audit.model.rules import RULES
 
+MAX_PAGE_COUNT, MAX_WORD_COUNT = 18, 20_000
 RULE_GROUPS = {
     "evidence": "Evidence rules\n\nErrors on any row. They make the request `invalid`.",
     "decision": "Decision rules\n\nErrors on the row that carries the verdict. Only the first match is reported.",
@@ -28,27 +32,24 @@ RULE_GROUPS = {
 }
 
 
-def build_rule_tables():
+def build_rule_lists():
     translate, lines = Translator("en"), []
     for group, title in RULE_GROUPS.items():
-        lines += [f"## {title}", "", "| Rule | Fires when | Why it matters | Example | Fix |", "|---" * 5 + "|"]
-        for rule in (rule.slug for rule in RULES.values() if rule.group == group):
-            cells = [translate(f"rule.{rule}.{part}") for part in ("what", "why", "example", "fix")]
-            lines.append(f"| `{rule}` | {' | '.join(cells)} |")
-        lines.append("")
+        slugs = [rule.slug for rule in RULES.values() if rule.group == group]
+        lines += [f"## {title}", "", *(f"- `{slug}`: {translate(f'rule.{slug}.what')}" for slug in slugs), ""]
     return lines
 
 
-def build_verdict_table():
-    english, korean = Translator("en"), Translator("ko")
-    lines = ["| Verdict | Korean | `reason_code` | When |", "|---" * 4 + "|"]
+def build_reason_list():
+    translate, lines = Translator("en"), []
     for reason in Reason:
-        verdict, code = get_slug(reason.verdict), get_slug(reason)
-        lines.append(f"| `{verdict}` | {korean(f'verdict.{verdict}')} | `{code}` | {english(f'reason.{code}')} |")
+        lines.append(
+            f"1. `{get_slug(reason)}` (`{get_slug(reason.verdict)}`): {translate(f'reason.{get_slug(reason)}')}"
+        )
     return [*lines, ""]
 
 
-GENERATORS = {"rules.md": build_rule_tables, "ledger.md": build_verdict_table}
+GENERATORS = {"rules.md": build_rule_lists, "ledger.md": build_reason_list}
 
 
 def regenerate_page(name):
@@ -57,7 +58,7 @@ def regenerate_page(name):
 
 
 @pytest.mark.parametrize("name", GENERATORS)
-def test_generated_tables_are_current(name):
+def test_generated_lists_are_current(name):
     assert read_page(DOCS / name) == regenerate_page(name)
 
 
@@ -71,6 +72,11 @@ def test_the_proof_examples():
         for *cells, reason_code in examples:
             row = make_row(**dict(zip(names, cells, strict=False)))
             assert audit_rows(row).rows.reason_code[0] == reason_code
+
+
+def test_the_manual_is_within_its_page_and_word_limits():
+    assert len(PAGES) <= MAX_PAGE_COUNT
+    assert sum(len(read_page(page).split()) for page in PAGES) <= MAX_WORD_COUNT
 
 
 def test_the_languages_have_the_same_keys_and_placeholders():
@@ -87,19 +93,32 @@ def test_every_command_and_option_is_documented(cli):
     names = [*(f"ledger-audit {command}" for command in commands), *options]
     assert {"check", "report", "record", "run"} <= set(commands)
     manual = "".join(map(read_page, PAGES))
-    assert [name for name in names if name not in manual] == []
+    assert [name for name in names if not re.search(rf"{name}(?![\w-])", manual)] == []
+
+
+@pytest.mark.parametrize("lang", ["en", "ko"])
+@pytest.mark.parametrize("command", COMMON_OPTIONS)
+def test_help_lists_the_common_options_first_and_each_option_once(cli, command, lang):
+    sections = re.split(r"(?m)^\S.*:\n(?=  -)", cli(command, "--help", "--lang", lang).out)[1:]
+    common, *others = (re.findall(r"(?m)^  (?:-\w, )?--([a-z-]+)", section) for section in sections)
+    parameters = import_module(f"ledger_audit.cli.{command}").command.params
+    expected_names = [name[2:] for parameter in parameters for name in parameter.opts if name.startswith("--")]
+    assert common == COMMON_OPTIONS[command].split()
+    assert sorted(chain(common, *others)) == sorted([*expected_names, "help"])
 
 
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("columns.md", COLUMNS),
+        ("input.md", COLUMNS),
         ("ledger.md", [*map(get_slug, Verdict), *map(get_slug, Reason)]),
-        ("policy.md", [*PRESETS, *Backoff.model_fields]),
+        ("policy.md", [*PRESETS, *Backoff.model_fields, *(name for name in Policy.model_fields if name != "names")]),
     ],
 )
 def test_every_name_is_documented(page, names):
-    assert [name for name in names if not re.search(rf"`{name}`|^{name} =", read_page(DOCS / page), re.MULTILINE)] == []
+    assert [
+        name for name in names if not re.search(rf"`\[*{name}\]*`|^\[?{name}\b", read_page(DOCS / page), re.MULTILINE)
+    ] == []
 
 
 def get_anchors(page):

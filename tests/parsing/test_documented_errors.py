@@ -1,42 +1,28 @@
-"""The tables of docs/errors.md and the example of docs/cells.md are true."""
+"""The table of error classes in docs/ledger.md is true."""
 
 import re
 
-from ledgers import ROOT, audit, audit_rows, get_verdicts, get_waits, make_request, save_file
+import pytest
+from ledgers import audit_rows, get_verdicts, make_request
+from manual import DOCS, read_page
 
-
-def read_table(heading):
-    """Return the body rows of the first table after `heading`."""
-    section = (ROOT / "docs" / "errors.md").read_text(encoding="utf-8").partition(heading)[2]
-    lines = re.search(r"(?:^\|.*\n)+", section, re.MULTILINE)[0].splitlines()[2:]
-    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+TABLE = re.search(r"### Error classes\s+((?:\|.*\n)+)", read_page(DOCS / "ledger.md"))[1]
+CLASSES = [[cell.strip() for cell in line.split("|")[1:-1]] for line in TABLE.splitlines()[2:]]
 
 
 def audit_errors(texts, applied=""):
-    return audit_rows(*(make_request(n, error=text, applied=applied) for n, text in enumerate(texts)))
+    return audit_rows(*(make_request(index, error=text, applied=applied) for index, text in enumerate(texts)))
 
 
-def test_the_example_verdicts():
-    errors, _, _, *columns = (
-        [cell.strip("`") for cell in column] for column in zip(*read_table("# Errors"), strict=True)
-    )
-    assert [get_verdicts(audit_errors(errors, applied)) for applied in ("", "no")] == columns
-
-
-def test_the_examples_of_each_class():
-    for name, examples, *_ in read_table("## Classes")[2:]:
-        texts = re.findall("`(.+?)`", examples)
-        assert audit_errors(texts).metrics["errors_by_class"][name]["count"] == len(texts)
-
-
-def test_the_definite_words():
-    for name, words in read_table("## Definite failures"):
-        texts = re.findall("`(.+?)`", words)
-        result = audit_errors(texts)
-        assert result.metrics["errors_by_class"][name]["count"] == len(texts)
-        assert set(get_verdicts(result)) <= {"retry", "manual_stop"}
-
-
-def test_the_ledger_with_its_own_headers():
-    example = re.search(r"```csv\n(.*?)```", (ROOT / "docs" / "cells.md").read_text(encoding="utf-8"), re.DOTALL)[1]
-    assert get_waits(audit(save_file(example))) == [("retry", 10)]
+@pytest.mark.parametrize(("name", "retried", "definite_cell", "indefinite_cell"), CLASSES, ids=[c[0] for c in CLASSES])
+def test_the_examples_of_each_class(name, retried, definite_cell, indefinite_cell):
+    definite, indefinite = (re.findall("`(.+?)`", cell) for cell in (definite_cell, indefinite_cell))
+    texts = definite + indefinite
+    result = audit_errors(texts)
+    if name == "success":
+        assert set(get_verdicts(result)) == {"done"}
+        return
+    expected_verdict = "manual_stop" if retried == "no" else "retry"
+    assert result.metrics["errors_by_class"][name]["count"] == len(texts)
+    assert get_verdicts(result) == [expected_verdict] * len(definite) + ["reconcile"] * len(indefinite)
+    assert set(get_verdicts(audit_errors(texts, applied="no"))) == {expected_verdict}
