@@ -32,24 +32,26 @@ RULE_GROUPS = {
 }
 
 
-def build_rule_lists():
+def build_rule_tables():
     translate, lines = Translator("en"), []
     for group, title in RULE_GROUPS.items():
-        slugs = [rule.slug for rule in RULES.values() if rule.group == group]
-        lines += [f"## {title}", "", *(f"- `{slug}`: {translate(f'rule.{slug}.what')}" for slug in slugs), ""]
+        lines += [f"## {title}", "", "| Rule | Fires when | Why it matters | Fix |", "|---" * 4 + "|"]
+        for slug in (rule.slug for rule in RULES.values() if rule.group == group):
+            cells = [translate(f"rule.{slug}.{part}") for part in ("what", "why", "fix")]
+            lines.append(f"| `{slug}` | {' | '.join(cells)} |")
+        lines.append("")
     return lines
 
 
 def build_reason_list():
     translate, lines = Translator("en"), []
-    for reason in Reason:
-        lines.append(
-            f"1. `{get_slug(reason)}` (`{get_slug(reason.verdict)}`): {translate(f'reason.{get_slug(reason)}')}"
-        )
+    for number, reason in enumerate(Reason, 1):
+        code, verdict = get_slug(reason), get_slug(reason.verdict)
+        lines.append(f"{number}. `{code}` (`{verdict}`): {translate(f'reason.{code}')}")
     return [*lines, ""]
 
 
-GENERATORS = {"rules.md": build_rule_lists, "ledger.md": build_reason_list}
+GENERATORS = {"rules.md": build_rule_tables, "ledger.md": build_reason_list}
 
 
 def regenerate_page(name):
@@ -58,7 +60,7 @@ def regenerate_page(name):
 
 
 @pytest.mark.parametrize("name", GENERATORS)
-def test_generated_lists_are_current(name):
+def test_generated_sections_are_current(name):
     assert read_page(DOCS / name) == regenerate_page(name)
 
 
@@ -127,12 +129,14 @@ def get_anchors(page):
 
 
 def test_links_resolve_and_reach_every_page_and_image():
-    targets = set()
+    targets, broken_links = set(), []
     for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", read_page(page)):
             target = (page.parent / path).resolve() if path else page
-            assert target.exists() and (not anchor or anchor in get_anchors(target)), (page.name, path, anchor)
+            if not target.exists() or (anchor and anchor not in get_anchors(target)):
+                broken_links.append(f"{page.name}: {path}#{anchor}")
             targets.add(target)
+    assert broken_links == []
     assert set(DOCS.rglob("[!.]*.*")) - targets == set()
 
 
