@@ -204,6 +204,13 @@ def test_every_example_runs(runner, page):
         runner.run_example(example)
 
 
+def test_the_first_command_of_the_readme_writes_only_its_reports(runner):
+    setup_block = next(example for example in find_examples(read_page(PAGES[0])) if example.language == "sh")
+    existing_paths = set(Path().rglob("*"))
+    runner.run_example(setup_block._replace(text=setup_block.text.splitlines()[0]))
+    assert set(Path().rglob("*")) - existing_paths == {Path("week.audit.xlsx"), Path("week.audit.html")}
+
+
 @pytest.mark.parametrize(
     "example",
     [
