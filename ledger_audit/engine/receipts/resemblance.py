@@ -59,6 +59,10 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
     is_short = match_pattern(keys, _SHORT_NUMBER)
     distinctive_tokens = _split_tokens(pc.if_else(is_short, "", keys)) if is_short.any() else key_tokens
     other_columns = [export.texts["status"], *(column for _, column in export.unused_columns)]
+    compact_keys = pc.binary_join(key_tokens, "")
+    # A column of shorter texts has no key in any spelling. Zeros are not counted, since leading ones may be dropped.
+    min_length = pc.min(pc.subtract(pc.utf8_length(compact_keys), pc.count_substring(compact_keys, "0"))).as_py()
+    other_columns = [one for one in other_columns if (pc.max(pc.binary_length(one.values)).as_py() or 0) >= min_length]
     for column in other_columns:
         has_key = listed[column.expand_values(to_numpy(pc.is_in(column.values, keys)))[listed]]
         assign_entries(find_text_indices(keys, column.take_rows(has_key)), has_key)
@@ -67,7 +71,6 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
     entry_keys = export.texts["key"].take_rows(unmatched)
     entry_tokens = _split_tokens(entry_keys)
     assign_entries(_find_containing(key_tokens, entry_tokens), unmatched)
-    compact_keys = pc.binary_join(key_tokens, "")
     assign_entries(find_text_indices(compact_keys, pc.binary_join(entry_tokens, "")), unmatched)
     numbered = np.flatnonzero(match_pattern(entry_keys, r"\d"))
     for entry_index, key_index in _list_containments(entry_tokens.take(numbered), key_tokens, is_exhaustive=True):
