@@ -145,7 +145,7 @@ class History:
         if has_note.any():
             is_verified = (self.last.applied == Applied.NO) | (self.verified_at >= self.settled_at)
             has_note &= ~(is_verified | self.requests.get_last(self.is_approved))
-        return has_note
+        return has_note | self.flag_requests(np.flatnonzero(self.cells.has_unread_note == 2))
 
     @cached_property
     def first_sent_at(self) -> Floats:

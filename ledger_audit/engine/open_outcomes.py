@@ -36,7 +36,7 @@ class OpenOutcomes:
         self.verified_at = -math.inf  # of the latest dated `no`
         self.has_current_no = False
         self.has_all_attempts = True  # each current definite failure follows an attempt that is on record
-        self._has_no = False
+        self._last_no: Fact | None = None
         self._attempts: dict[tuple[str, float], Fact] = {}
         self._verified: dict[float, Attempt] = {}  # by number
         self._last_result_at = -math.inf
@@ -49,12 +49,12 @@ class OpenOutcomes:
             self._reopen_if_unverified(known, fact)
             return
         is_overwrite = replaced is not None and replaced.run == attempt.run and replaced.number >= 1
-        lacks_time = bool(previous and is_overwrite and not attempt.is_later(previous.attempt))
+        lacks_time = bool(previous and is_overwrite and not attempt.result_at > previous.attempt.result_at_latest)
         if previous and previous.is_summary and math.isnan(previous.attempt.result_at):
             lacks_time = False
         is_unchanged_count = is_overwrite and replaced and replaced.number == attempt.number
         lacks_count = bool(known and is_unchanged_count and attempt.is_later(known.attempt))
-        if known and previous and lacks_count and not known.attempt.is_later(previous.attempt):
+        if known and previous and lacks_count and not known.attempt.result_at > previous.attempt.result_at_latest:
             lacks_count = False  # the count rose first
         if not lacks_count and attempt.number >= 1:
             self._attempts[attempt.run, attempt.number] = fact
@@ -72,12 +72,16 @@ class OpenOutcomes:
         if is_renumbered and fact.applied == Applied.NO:
             return
         if not (is_definite and is_proven) or fact.is_unknown:
-            item = self.add_outcome(fact, needs_date=attempt.number == 0 or fact.at > 0)
+            item = self.add_outcome(fact, needs_date=(attempt.number == 0 and not fact.has_error) or fact.at > 0)
             item.is_half_edit = (
                 (lacks_time or lacks_count) and (is_definite or not fact.has_error) and not fact.is_unknown
             )
             if lacks_count and is_definite:
                 item.reason, item.is_hidden = Reason.UNSEEN_ATTEMPTS, True
+
+    def restart(self) -> None:
+        """An approved run numbers its attempts from 1 again."""
+        self._attempts = {key: fact for key, fact in self._attempts.items() if fact.until == CURRENT}
 
     def add_start(self, fact: Fact) -> None:
         if fact.text or not fact.at <= self._last_result_at:  # a result accounts for a send that precedes it
@@ -94,7 +98,9 @@ class OpenOutcomes:
         )
         stated_at = fact.at if is_usable and fact.at > 0 else 0
         verify_after = max(settled_at - _EPSILON_S, stated_at, 0)
-        self.items.append(item := OpenOutcome(fact, verify_after, needs_date=needs_date, follows_no=self._has_no))
+        # An earlier audit describes one row, and may have seen the request's others.
+        follows_no = self._last_no is not None and (not self._last_no.is_summary or fact.replaced is not None)
+        self.items.append(item := OpenOutcome(fact, verify_after, needs_date=needs_date, follows_no=follows_no))
         return item
 
     def add_verification(self, fact: Fact) -> bool:
@@ -103,7 +109,7 @@ class OpenOutcomes:
         self.has_current_no |= fact.until == CURRENT
         if at > self.now + CLOCK_SKEW_S:
             return False
-        self._has_no = True
+        self._last_no = fact if not self._last_no or fact.user or not at <= self.verified_at else self._last_no
         is_new = fact.user is not None or not min(at, self.now) <= self.verified_at
         self.verified_at = max(self.verified_at, min(at, self.now))
         if fact.user is not None and attempt.number >= 1 and not self._is_known(attempt):

@@ -73,6 +73,8 @@ def resolve_facts(facts: Sequence[Fact], shown_count: float, settings: Settings,
                 approved_since = fact.since
                 unread.clear()
                 counts.restart(fact)
+                if is_recorded:
+                    outcomes.restart()
             case FactKind.CLOSE:
                 is_closed = True
             case FactKind.VANISHED:
@@ -94,7 +96,7 @@ def resolve_facts(facts: Sequence[Fact], shown_count: float, settings: Settings,
         _find_key_start(facts) if hidden else math.inf,
         carried,
         reset_from,
-        outcomes.has_all_attempts and bool(counts.series),
+        outcomes.has_all_attempts,
         any(stop.since > approved_since if stop.until == CURRENT else stop.kind != FactKind.HOLD for stop in stops),
         is_closed,
         is_vanished,

@@ -82,7 +82,7 @@ class EarlierAudit:
         key_start = request["key_start"] if request["key_start"] > 0 else 0
         conditions = (
             (request["carried"] > 0, Fact(FactKind.CARRIED, BEFORE_TRACKING, Attempt(number=request["carried"]))),
-            (request["verify_after"] >= 0, Fact(FactKind.UNKNOWN, BEFORE_TRACKING, at=request["verify_after"])),
+            (request["verify_after"] > -1, Fact(FactKind.UNKNOWN, BEFORE_TRACKING, at=request["verify_after"])),
             (request["outcome"] in ("unknown", "partial"), Fact(FactKind.KEY_START, BEFORE_TRACKING, at=key_start)),
             (request["has_unread_note"], Fact(FactKind.NOTE, FIRST_SEEN, at=max(0, request["verified_at"]))),
         )
@@ -130,7 +130,7 @@ def _convert_to_row(request: dict[str, Any]) -> RowVersion:
         Attempt(request["run_id"], number, result_at, result_at),
         error=Error.OTHER if has_result else NULL,
         proof=ErrorProof.DEFINITE if outcome == Applied.NO or is_in_flight else ErrorProof.NONE,
-        applied=outcome if outcome > Applied.UNKNOWN else Applied.NO if has_no else NULL,
+        applied=NULL if is_in_flight or (outcome <= Applied.UNKNOWN and not has_no) else outcome,
         checked_at=request["verified_at"],
         state=Verdict.CLOSED if request["verdict"] == "closed" else ExportState.RUNNING if is_running else NULL,
         manual=1 if request["is_manual"] else NULL,

@@ -82,7 +82,7 @@ def list_recorded_facts(recording: Recording) -> Iterator[tuple[str, Fact]]:
         if change.fact == "retracted" and "applied" in change.edits:
             yield change.key, fact._replace(kind=FactKind.CORRECTION, text="cells" * bool(change.withdrawn))
         if answer in _ANSWER_KINDS and change.fact not in ("set", "added"):
-            if answer != "yes" and recording.note and not change.is_append:
+            if answer != "yes" and recording.note and change.fact == answer:
                 yield change.key, fact._replace(kind=FactKind.CORRECTION)
             attempt = _read_attempt(change) if answer == "no" and is_unobserved(recording) else Attempt()
             checked_at = _read_time(change.snapshot.get("checked_at"))

@@ -84,8 +84,13 @@ class Tracking:
         read_first_rows = cache(lambda: concatenate_rows([self.read_first_rows(), observation.first_rows]))
         return Tracking(observation.state, concatenate_rows([self.changes, observation.changes]), read_first_rows)
 
-    def observe_rows(self, rows: Rows, state: TrackingState, at: float, sheets: Collection[str] | None) -> Observation:
-        """Compare `rows` with the last observation. With `sheets`, the rows of other sheets are not gone."""
+    def observe_rows(
+        self, rows: Rows, state: TrackingState, at: float, sheets: Collection[str] | None, is_recorded: bool
+    ) -> Observation:
+        """Compare `rows` with the last observation. With `sheets`, the rows of other sheets are not gone.
+
+        A row that `is_recorded` counts from its recording even if its key is new, so that an undo can withdraw it.
+        """
         old = select_current_rows(concatenate_rows([self.read_first_rows(), self.changes]))
         names = {name for name in (*old.column_names, *rows.column_names) if name not in _CONTEXT_COLUMNS}
         is_new, is_gone = _compare_rows(rows, old, names)
@@ -99,7 +104,7 @@ class Tracking:
         if remapped := _find_remapped_columns(self.state.mapping, state.mapping):
             previous = match_rows(added, removed, names - remapped)
         is_unmapped = np.isin(np.arange(len(removed)), previous)
-        since = np.where(self._flag_known_keys(added, removed, old), state.position, FIRST_SEEN)
+        since = np.where(self._flag_known_keys(added, removed, old) | is_recorded, state.position, FIRST_SEEN)
         since[previous >= 0] = to_numpy(removed["since"])[previous[previous >= 0]]
 
         observed = {"position": state.position, "at": at}
@@ -108,7 +113,10 @@ class Tracking:
         added = _set_metadata(added, **observed, id=ids, since=since, change=change)
         removed = _set_metadata(removed, **observed, change=np.where(is_unmapped, RowEvent.UNMAPPED, RowEvent.REMOVED))
         is_first, was_first = since == FIRST_SEEN, is_unmapped & (to_numpy(removed["since"]) == FIRST_SEEN)
-        first_rows = [removed.filter(was_first).select(NO_ROWS.column_names), added if is_first.all() else added.filter(is_first)]
+        first_rows = [
+            removed.filter(was_first).select(NO_ROWS.column_names),
+            added if is_first.all() else added.filter(is_first),
+        ]
         changes = [removed.filter(~was_first), added.filter(~is_first)]
         state = replace(state, next_id=self.state.next_id + len(added))
         return Observation(self.state, state, concatenate_rows(first_rows), concatenate_rows(changes), unread_keys)
@@ -139,7 +147,11 @@ def concatenate_rows(tables: Sequence[Rows]) -> Rows:
 
 def flag_damaged_rows(rows: Rows) -> Mask:
     """Return which `rows` have no key, or cells that cannot be assigned to columns."""
-    return is_empty(get_texts(rows, KEY)) | ~is_empty(get_texts(rows, SURPLUS.name)) | ~is_empty(get_texts(rows, BROKEN.name))
+    return (
+        is_empty(get_texts(rows, KEY))
+        | ~is_empty(get_texts(rows, SURPLUS.name))
+        | ~is_empty(get_texts(rows, BROKEN.name))
+    )
 
 
 def select_current_rows(rows: Rows) -> Rows:

@@ -97,18 +97,27 @@ class _VersionReader:
             self._check_correction(previous, version)
         for fact in _list_statements(version):
             statement = (fact.kind, fact.text)
-            if previous and statement in stated and _stays(fact, previous, version):
+            # A version without a count or a time matches any, so it must not link two attempts.
+            is_other = (
+                fact.kind in _ATTEMPT_KINDS
+                and statement in stated
+                and not fact.attempt.is_same(self.facts[stated[statement]].attempt)
+            )
+            if is_other and previous and previous.attempt.is_same(fact.attempt):
+                fact = fact._replace(replaced=self.facts[stated[statement]].attempt)
+            elif previous and statement in stated and _stays(fact, previous, version):
                 own[statement] = fact_index = stated[statement]
                 self.facts[fact_index] = self.facts[fact_index]._replace(until=fact.until, ended_at=fact.ended_at)
                 continue
             if is_after_summary and fact.kind in _STANDING_KINDS:  # that audit may have seen it
                 fact = fact._replace(since=BEFORE_TRACKING)
             own[statement] = len(self.facts)
-            self.facts.append(fact._replace(replaced=previous.attempt) if previous else fact)
+            self.facts.append(fact._replace(replaced=fact.replaced or previous.attempt) if previous else fact)
 
     def _check_correction(self, version: RowVersion, successor: RowVersion | None) -> None:
         """An invalid cell may have held anything, unless it is corrected."""
-        remaining = successor.valid_columns | successor.invalid_columns if successor else 0
+        is_reset = successor and version.error > Error.NONE >= successor.error and successor.attempt.number == 0
+        remaining = 0 if is_reset or not successor else successor.valid_columns | successor.invalid_columns
         if version.invalid_columns & ~remaining:
             self.facts.append(Fact(FactKind.UNKNOWN, version.until, version.attempt, ended_at=version.ended_at))
 

@@ -17,7 +17,22 @@ MARKS = "marks"
 STRUCK_MARK = "(strikethrough)"
 
 type RowTexts = dict[str, str]  # cell text by ledger column
-type Form = Literal["", "yes", "no", "partial", "unknown", "started", "result", "resumed", "closed", "added", "set", "retracted", "note_read"]
+type Form = Literal[
+    "",
+    "yes",
+    "no",
+    "partial",
+    "unknown",
+    "started",
+    "result",
+    "resumed",
+    "closed",
+    "added",
+    "set",
+    "retracted",
+    "note_read",
+    "marked",
+]
 
 
 class CellEdit(NamedTuple):
@@ -44,6 +59,7 @@ class RowChange:
     journal_row_id: int | None = None  # set if the change is a row of a script's journal, and so is never replayed
     match_count: int = 1  # of the rows that had `binding`, before the recording
     stop_texts: list[str] = field(default_factory=list)  # for `resumed`: the texts in `STOP_COLUMNS` that it overrides
+    file_cells: dict[str, tuple[str, str]] = field(default_factory=dict)  # of a team's sheet: old and new, by header
     withdrawn: list[str] = field(default_factory=list)  # for `retracted`: earlier values of the column in `edits`
 
 

@@ -9,18 +9,18 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..config.options import ReadOptions
+from ..model.aliases import normalize_token
 from ..model.columns import COLUMNS, DAMAGE, IDS
 from ..model.enums import NULL, UNPARSEABLE, Applied, Error, Verdict, get_slug
-from ..model.aliases import normalize_token
 from ..model.recordings import MARKS
-from ..tables.ledger import SourceTable
-from .notes import match_unread_notes, remove_own_lines
 from ..tables.arrays import Array, Floats, Ints, Mask, select_first_match
 from ..tables.cells import Cells, ErrorProof
 from ..tables.keys import find_first_equal_and_similar, match_placeholder_keys
+from ..tables.ledger import SourceTable
 from ..tables.strings import StringColumn, Strings, find_first_equal, is_empty, to_numpy, to_string_array
 from .error_classes import override_errors, parse_errors
 from .fields import Fields, RowSettings, name_source_in_errors
+from .notes import match_forbidding_lines, match_unread_notes, remove_own_lines
 from .numbers import detect_decimal_mark, parse_numbers
 from .statements import match_approvals, match_resend_prohibitions
 from .time_columns import parse_time_columns
@@ -121,7 +121,9 @@ def _detect_decimal_marks(fields: Fields, names: list[str], options: ReadOptions
     for source, rows in fields.iterate_sources():
         with name_source_in_errors(source.table, len(fields.sources) > 1):
             columns = (fields.texts[name].slice_rows(rows).values for name in names)
-            mark = (source.options or options).decimal or (detect_decimal_mark(columns, source.table.delimiter) if has_marks else "point")
+            mark = (source.options or options).decimal or (
+                detect_decimal_mark(columns, source.table.delimiter) if has_marks else "point"
+            )
         marks.assign(rows, mark)
     return marks
 
@@ -156,7 +158,10 @@ def _parse_notes(fields: Fields) -> dict[str, Ints]:
         flags["has_unread_note"] = is_unread & ~flag_sources(fields, is_script_journal)
     if marks := fields.texts.get(MARKS):
         flags["has_unread_note"] = flags.get("has_unread_note", False) | marks.is_filled()
-    return {name: np.where(is_set, np.int8(1), np.int8(NULL)) for name, is_set in flags.items()}
+    columns = {name: np.where(is_set, np.int8(1), np.int8(NULL)) for name, is_set in flags.items()}
+    if note:
+        columns["has_unread_note"][note.expand_values(match_forbidding_lines(note.values))] = 2
+    return columns
 
 
 def is_script_journal(source: SourceTable) -> bool:

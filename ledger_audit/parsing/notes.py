@@ -1,7 +1,7 @@
 """Notes and other marks that the audit cannot read, and so must not ignore."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow.compute as pc
@@ -30,27 +30,38 @@ def format_own_line(time: str, text: str, forbids_send: bool) -> str:
     return f"[{time} ledger-audit{'!' * forbids_send}] {re.sub(r'[./\s]+', ' ', text).strip()}."
 
 
-def list_unread_parts(note: str, routine: Mapping[str, int]) -> Iterator[str]:
-    """Yield the parts of `note` that a person wrote and `routine` does not list, and a last own line that forbids."""
+def drop_own_lines(note: str) -> str:
+    return re.sub(rf"(?:{NOTE_SEPARATOR})?{_OWN_LINE}[^.]*\.", "", note)
+
+
+def remove_forbidding_line(note: str) -> str:
+    """Return `note` without a last part that is an own line against a send."""
+    return re.sub(rf"(?:{NOTE_SEPARATOR}|^){_OWN_LINE.replace('(!?)', '!')}[^.]*\.$", "", note)
+
+
+def list_unread_parts(note: str, routine: Mapping[str, int]) -> list[str]:
+    """Return the parts of `note` that a person wrote and that `routine` does not list."""
     routine_tokens = {*_NO_STATEMENT, *map(normalize_token, routine)}
     if normalize_token(note) in routine_tokens:
-        return
-    forbidding = ""
-    for part in _SEPARATOR.split(note):
-        if own := re.match(rf"\s*{_OWN_LINE}[^.]*\.", part):
-            forbidding, part = own[0] * bool(own[1]), part[own.end() :]
-        if (token := normalize_token(part)) not in routine_tokens:
-            yield token
-    yield from filter(None, [forbidding])
+        return []
+    parts = map(normalize_token, _SEPARATOR.split(re.sub(rf"{_OWN_LINE}[^.]*\.", "\n", note)))
+    return [part for part in parts if part not in routine_tokens]
 
 
 def match_unread_notes(notes: Strings, routine: Mapping[str, int]) -> Mask:
-    """Return for each of `notes` whether `list_unread_parts` yields anything."""
+    """Return for each of `notes` whether it has unread parts."""
     tokens = dict.fromkeys([*_NO_STATEMENT, *map(normalize_token, routine)], NULL)
     is_unread: Mask = look_up_words(notes, tokens) == UNKNOWN_WORD
     is_compound = is_unread & match_pattern(notes, f"{_OWN_LINE}|{_SEPARATOR.pattern}" if routine else _OWN_LINE)
-    is_unread[is_compound] = [any(list_unread_parts(note, routine)) for note in notes.filter(is_compound).to_pylist()]
+    is_unread[is_compound] = [bool(list_unread_parts(note, routine)) for note in notes.filter(is_compound).to_pylist()]
     return is_unread
+
+
+def match_forbidding_lines(notes: Strings) -> Mask:
+    """Return for each of `notes` whether the last of the product's own lines forbids a send."""
+    is_match = match_pattern(notes, "ledger-audit!")
+    is_match[is_match] = [re.findall(_OWN_LINE, note)[-1:] == ["!"] for note in notes.filter(is_match).to_pylist()]
+    return is_match
 
 
 def remove_own_lines(notes: Strings) -> Strings:
@@ -58,7 +69,7 @@ def remove_own_lines(notes: Strings) -> Strings:
 
 
 def read_marks(source: SourceTable) -> StringColumn | None:
-    """Return for each row its struck-through key, its comments and its unmapped completion cells, if any row has one."""
+    """Return for each row its struck-through key, its comments and its unmapped completion cells, if any."""
     table, rows, parts = source.table, source.row_indices, []
     used = get_column_indices(source.layout, source.layout)
     for index, header in enumerate(table.headers):
@@ -66,7 +77,9 @@ def read_marks(source: SourceTable) -> StringColumn | None:
         if is_candidate and is_completion_header(header):
             column = table.columns[index].select_rows(rows).trim_values()
             is_marked = parse_completions(column.values) != NULL
-            parts.append(StringColumn(pc.if_else(is_marked, join_strings(f"{header}: ", column.values), ""), column.codes))
+            parts.append(
+                StringColumn(pc.if_else(is_marked, join_strings(f"{header}: ", column.values), ""), column.codes)
+            )
     key_indices = get_column_indices(source.layout, [source.key_column])
     texts = {row: STRUCK_MARK for row, index in table.struck_cells if index in key_indices}
     for (row, _), comment in sorted(table.comments.items()) if ANNOTATION_NAMES.isdisjoint(source.layout) else ():

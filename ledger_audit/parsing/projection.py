@@ -4,11 +4,9 @@ A change applies to the row that it was made for, while that row is as the user 
 `Fact`. Recorded attempts are rows of their own, and stay.
 """
 
-import hashlib
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,15 +15,15 @@ import pyarrow.compute as pc
 
 from ..config.options import ReadOptions
 from ..model.columns import COLUMNS, IDS
-from ..tables.timestamps import DAY_S
-from .fields import Fields
-from .request_rows import LedgerRow, count_bound_rows, find_changed_rows, list_stop_texts, read_request_rows
-from ..model.recordings import DECISION_COLUMNS, STOP_COLUMNS, CellEdit, Recording, RowTexts, RowChange
-from ..redaction import MASK, redact_text
+from ..model.recordings import DECISION_COLUMNS, CellEdit, Recording, RowChange, RowTexts
+from ..redaction import redact_text
 from ..storage.urls import redact_location
 from ..tables.arrays import Ints
 from ..tables.raw_table import RawTable
-from ..tables.strings import StringColumn, create_null_column, to_numpy, to_string_array
+from ..tables.strings import StringColumn, create_null_column, to_string_array
+from ..tables.timestamps import DAY_S
+from .fields import Fields
+from .request_rows import LedgerRow, count_bound_rows, find_changed_rows, list_stop_texts, read_request_rows
 
 # A different value in one of these cells does not void the rest of a change.
 _INDEPENDENT_COLUMNS = (*DECISION_COLUMNS, "owner", "note", "result_id")
@@ -69,6 +67,15 @@ def project_recordings(fields: Fields, recordings: Sequence[Recording], options:
             requests.setdefault(row.get_cell("request_key"), []).append(row)
         if change.fact == "started":
             start_rows[change.key] = find_changed_rows(change, rows)
+        elif change.fact == "result" and not change.is_append:  # it updated the request's one row
+            rows[:] = [row for row in rows if not row.is_appended] or rows
+        elif (
+            change.fact == "result"
+            and any(not row.is_appended for row in find_changed_rows(change, rows))
+            and any(row.is_appended for row in start_rows.get(change.key, ()))
+        ):
+            ended = start_rows.pop(change.key)  # the file has the result, so it needs no start row from the journal
+            rows[:] = [row for row in rows if row not in ended]
         elif change.fact == "result":
             _end_start_rows(start_rows.pop(change.key, []), find_changed_rows(change, rows))
             unproven_rows += _find_unproven_rows(change, rows)
@@ -81,7 +88,9 @@ def project_recordings(fields: Fields, recordings: Sequence[Recording], options:
         if row.is_appended:
             appended.append(row)
         for column in () if row.is_appended else row.edited_columns:
-            updates[column if column in texts or column not in IDS else fields.key_column][row.index] = row.cells[column]
+            updates[column if column in texts or column not in IDS else fields.key_column][row.index] = row.cells[
+                column
+            ]
     null_column = create_null_column(fields.row_count)
     first_index = next((i for i, row in enumerate(appended, fields.row_count) if row.index < 0), -1)
     return Projection(
@@ -103,7 +112,9 @@ def _has_repeated_attempt(change: RowChange, rows: list[LedgerRow]) -> bool:
 def _find_bounded_rows(change: RowChange, rows: list[LedgerRow]) -> list[int]:
     bound_rows = (row for row in rows if not row.is_appended and row.has_binding(change.binding))
     text = change.binding["result_at"]
-    return [row.index for row in bound_rows if row.get_precision_s(row.get_cell("result_at")) >= row.get_precision_s(text)]
+    return [
+        row.index for row in bound_rows if row.get_precision_s(row.get_cell("result_at")) >= row.get_precision_s(text)
+    ]
 
 
 def _append_snapshot(change: RowChange, rows: list[LedgerRow]) -> None:
@@ -147,18 +158,22 @@ def _replay_edit(change: RowChange, rows: list[LedgerRow]) -> None:
         is_earlier = change.fact == "no" and row is not bound_rows[-1] and not row.get_cell("result_at")
         _apply_edits(row, undated if is_earlier and not row.get_cell("checked_at") else edits)
 
-    for column in ("owner", "note"):
+    for column in () if change.file_cells else ("owner", "note"):
         if column in edits and not bound_rows and not rows[-1].get_cell(column):
             rows[-1].set_cell(column, edits[column].new)
 
 
 def _apply_edits(row: LedgerRow, edits: dict[str, CellEdit]) -> None:
     """Apply `edits` unless someone has changed the cells since. A file that lost all of them gets them again."""
-    written = {column: edit for column, edit in edits.items() if edit.written is not None}
+    written = {
+        column: edit
+        for column, edit in edits.items()
+        if edit.written is not None and column not in _INDEPENDENT_COLUMNS
+    }
     if not all(row.has_value(column, edit.old) for column, edit in written.items()):
         if not all(row.has_edit(column, edit) for column, edit in written.items()):
             return
-        edits = {column: edit for column, edit in edits.items() if column not in written}
+        edits = {column: edit for column, edit in edits.items() if edit.written is None}
     pending = {column: edit for column, edit in edits.items() if row.has_value(column, edit.old)}
     if all(column in _INDEPENDENT_COLUMNS or row.has_edit(column, edits[column]) for column in edits.keys() - pending):
         for column, edit in pending.items():
@@ -179,5 +194,3 @@ def _build_table(rows: list[RowTexts], journal: str) -> RawTable:
         headers.remove("run_id")
     columns = [StringColumn.from_array(to_string_array([row.get(name) for row in rows])) for name in headers]
     return RawTable(headers, columns, is_grid=False, name=redact_location(journal), kind="journal", is_recorded=True)
-
-

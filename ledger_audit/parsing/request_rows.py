@@ -12,6 +12,7 @@ from ..model.recordings import STOP_COLUMNS, CellEdit, RowChange, RowTexts
 from ..redaction import MASK, redact_text
 from ..tables.strings import find_text_indices, to_string_array
 from .fields import Fields
+from .notes import drop_own_lines
 from .time_columns import parse_time_texts
 
 _TIME_COLUMNS = [name for name, column in COLUMNS.items() if column.kind == "time"]
@@ -65,7 +66,9 @@ def read_request_rows(
 ) -> RequestRows:
     """Return the rows of each of `keys` that the ledger has, ready to be compared with `changes`."""
     key_column = fields.texts[fields.key_column]
-    indices = np.flatnonzero(key_column.expand_values(find_text_indices(key_column.values, to_string_array(list(keys))) >= 0))
+    indices = np.flatnonzero(
+        key_column.expand_values(find_text_indices(key_column.values, to_string_array(list(keys))) >= 0)
+    )
     columns = {name: text.take_rows(indices).to_pylist() for name, text in fields.texts.items() if name in COLUMNS}
     for name, other in (("run_id", "request_key"), ("request_key", "run_id")):
         if name not in columns:
@@ -105,4 +108,5 @@ def count_bound_rows(rows: Iterable[LedgerRow], binding: RowTexts) -> int:
 
 def list_stop_texts(rows: Iterable[LedgerRow]) -> set[str]:
     """Return the redacted texts that `rows` have in `STOP_COLUMNS`."""
-    return {redact_text(text) for row in rows for column in STOP_COLUMNS if (text := row.get_cell(column))}
+    texts = (drop_own_lines(row.get_cell(column)) for row in rows for column in STOP_COLUMNS)
+    return {redact_text(text) for text in texts if text}

@@ -32,7 +32,7 @@ from .time_columns import get_column_zone, infer_date_order
 _TEXT_COLUMNS = (*COLUMNS, *(column.name for column in DAMAGE), BASELINE.name, MARKS)
 _OFFSET_SUFFIX = "_offset"  # of a column with the policy's `add`
 # An invalid cell in one of these may have held evidence against a send.
-_EVIDENCE_COLUMNS = ("attempts", "error", "applied", "state", "manual", "result_id")
+_EVIDENCE_COLUMNS = ("attempts", "error", "applied", "state", "manual", "result_id", "deadline")
 
 
 def store_rows(fields: Fields, rows: Ints) -> Rows:
@@ -157,6 +157,6 @@ class TypedRows:
         words = self.fields.get_words("note")
         columns = (self.get_texts("note", rows), self.get_texts(MARKS, rows), words.codes[rows].tolist())
         return (
-            [*list_unread_parts(note, words.values[code]), *filter(None, [marks])] if flag == 1 else ()
+            [*list_unread_parts(note, words.values[code]), *filter(None, [marks])] if flag != NULL else ()
             for note, marks, code, flag in zip(*columns, cells.has_unread_note.tolist(), strict=True)
         )

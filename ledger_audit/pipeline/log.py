@@ -17,7 +17,16 @@ from ..model.enums import FINISHED, Applied
 from ..model.recordings import MARKS, Recording
 from ..parsing.words import parse_words
 from ..tables.arrays import is_in
-from ..tables.strings import Strings, find_text_indices, is_empty, join_strings, to_numpy, to_string_array
+from ..tables.strings import (
+    Strings,
+    find_text_indices,
+    is_empty,
+    join_strings,
+    match_pattern,
+    replace_where,
+    to_numpy,
+    to_string_array,
+)
 from .inputs import AuditInputs
 
 _CELL_COLUMNS = (*COLUMNS, *(column.name for column in DAMAGE), MARKS)
@@ -121,10 +130,19 @@ def _list_recording_entries(recording: Recording, entry: LogEntry) -> Iterator[L
                 yield own._replace(column=column, old=edit.old, new=edit.new)
 
 
+def _get_cells(rows: Rows, column: str) -> Strings:
+    """Return the texts of `column`. A count of retries is shown as the count of attempts that it is read as."""
+    texts, offsets = get_texts(rows, column), get_texts(rows, f"{column}_offset")
+    is_shifted = ~is_empty(offsets)
+    is_shifted[is_shifted] = match_pattern(texts.filter(is_shifted), r"^\d{1,9}$")
+    added = offsets.filter(is_shifted).cast(pa.int64())
+    return replace_where(texts, is_shifted, lambda counts: pc.add(counts.cast(pa.int64()), added).cast(pa.string()))
+
+
 def _describe_rows(rows: Rows) -> Strings:
     """Return "run_id=R-1; attempts=1; …" for each row."""
     cells = [
-        pc.if_else(is_empty(texts := get_texts(rows, name)), "", join_strings(f"{name}=", texts, "; "))
+        pc.if_else(is_empty(texts := _get_cells(rows, name)), "", join_strings(f"{name}=", texts, "; "))
         for name in _CELL_COLUMNS
         if name in rows.column_names
     ]
@@ -147,7 +165,7 @@ def _list_changes(rows: Rows, inputs: AuditInputs) -> Iterator[LogEntry]:
         ((applied == Applied.YES) | is_in(states, FINISHED)).tolist(),
         _describe_rows(rows).to_pylist(),
     )
-    cells = {name: get_texts(rows, name).to_pylist() for name in _CELL_COLUMNS if name in rows.column_names}
+    cells = {name: _get_cells(rows, name).to_pylist() for name in _CELL_COLUMNS if name in rows.column_names}
     attempts = join_strings(get_texts(rows, "run_id"), get_texts(rows, "attempts"), separator="\0").to_pylist()
     groups = defaultdict[tuple[int, float, str], tuple[list[int], list[int]]](lambda: ([], []))
     for index, (position, at, key, event) in enumerate(

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -68,22 +67,21 @@ def observe_fields(inputs: AuditInputs, fields: Fields) -> dict[str, Observation
             state = TrackingState(inputs.position, digest=digest, mapping=_describe_mapping(own[0].policy))
             rows = store_rows(fields, _select_rows(fields, own))
             sheets = None if inputs.options.sheet is None else [given.table.sheet or "" for given in own] + [""]
-            observations[location] = tracking.observe_rows(rows, state, inputs.now, sheets)
+            is_recorded = any(event.position == inputs.position for event in inputs.journals.events[-1:])
+            observations[location] = tracking.observe_rows(rows, state, inputs.now, sheets, is_recorded)
     return observations
 
 
 def store_observations(inputs: AuditInputs, observations: dict[str, Observation]) -> None:
     """Append `observations`, and list the journals that could not be written in `inputs.journals.unwritten`."""
     for location, observation in observations.items():
-        is_repeated = observation.is_empty and not observation.state.digest
+        is_repeated = observation.is_empty and observation.previous.position
         # A file that was replaced since it was read would be observed after its successor.
         if is_repeated or not is_observed(inputs, location) or not all(_is_unchanged(g.table) for g in inputs.tables):
             continue
         from ..evidence.store import insert_observation
         from ..storage.database import open_database
 
-        if observation.is_empty and observation.previous.position:
-            observation = replace(observation, state=replace(observation.state, position=observation.previous.position))
         try:
             with open_database(location, create=True) as database, database.begin() as connection:
                 insert_observation(connection, observation, database.name)

@@ -6,11 +6,14 @@ from functools import lru_cache
 from itertools import count
 
 import numpy as np
+import pyarrow.compute as pc
 
 from ..errors import LedgerError
+from ..evidence.observations import KEY, get_texts
 from ..i18n.translator import Translator
+from ..model.aliases import normalize_token
 from ..model.columns import IDS
-from ..model.enums import SENDS, STOPS, Applied, Error, ExportState, Verdict
+from ..model.enums import NULL, SENDS, STOPS, Applied, Error, ExportState, Verdict
 from ..parsing.statements import match_approvals
 from ..tables.strings import to_string_array
 from .draft import Draft, DraftRequest, DraftRow, Value, format_number
@@ -43,12 +46,35 @@ def draft_result(draft: Draft, request: DraftRequest, error: str) -> None:
     result_at = draft.format_time(draft.result.now, math.ceil)
     if not draft.result.history.is_running[request.index]:
         _append_next_attempt(draft, request, result_at=result_at, error=error)
+        _move_into_sheet(draft, request)
         return
     start_row = max(index for index in request.rows if draft.result.history.is_open_start[index])
     attempts = np.nan_to_num(draft.cells.attempts[start_row])
     # A start row that has a result of its own, or no attempts, does not count the attempt in flight.
     attempts += attempts == 0 or draft.cells.error[start_row] > Error.NONE
     request.append_row("result", start_row, attempts=format_number(attempts), result_at=result_at, error=error)
+    _move_into_sheet(draft, request)
+
+
+def _move_into_sheet(draft: Draft, request: DraftRequest) -> None:
+    """Give the drafted result to a team's sheet: as an update of its row, if it has one row per request."""
+    sheet, drafted = request.team_sheet, request.appended
+    if sheet is None or drafted is None:
+        return
+    drafted.index = request.sheet_row
+    if not sheet.has_row_per_request:
+        return
+    row, values = request.rows[request.sheet_row], drafted.values
+    values["attempts"] = sheet.format_count(float(str(values["attempts"])), row.get_cell("attempts"))
+    if not values["error"]:  # the team's record of the failure stays
+        del values["error"]
+    stale_columns = ("applied", "checked_at", "error_class", "retry_after", "next_wait_s", "next_run_at", "manual")
+    values |= {name: "" for name in stale_columns if row.get_cell(name)}
+    if draft.cells.state[row.index] not in (NULL, Verdict.RETRY):
+        values["state"] = ""
+    if (deadline := draft.result.history.last.deadline[request.index]) > draft.cells.deadline[row.index]:
+        values["deadline"] = draft.format_time(deadline)
+    drafted.is_append = False
 
 
 def _append_next_attempt(draft: Draft, request: DraftRequest, **values: Value) -> DraftRow:
@@ -59,7 +85,7 @@ def _append_next_attempt(draft: Draft, request: DraftRequest, **values: Value) -
 
 def _supersede_row(draft: Draft, request: DraftRequest) -> None:
     """Without this, a reader of the sheet would find a row that is still scheduled."""
-    if draft.cells.state[request.verdict_row] in SENDS and not request.is_in_journal:
+    if draft.cells.state[request.verdict_row] in SENDS and not (request.is_in_journal or request.team_sheet):
         request.edit_row(request.verdict_row, state=Verdict.SUPERSEDED)
 
 
@@ -71,10 +97,16 @@ def draft_resume(draft: Draft, request: DraftRequest, approval: str, deadline: f
     if result.decisions.verdict[request.index] not in (*STOPS, Verdict.CLOSED):
         raise create_rejection("not_stopped", request.key, result, request.index)
     spelling = draft.get_spelling(draft.get_source_index(row))
+    tokens = {normalize_token(approval)}
     approval = _format_approval(
         approval, spelling.lang, tuple(spelling.source.policy.words.get("approval", {}).items())
     )
-    if any(cells.get_cell("approval") == approval for cells in request.rows.values()):
+    removed = result.removed_rows.filter(pc.equal(result.removed_rows[KEY], request.key))
+    used = [
+        *(cells.get_cell("approval") for cells in request.rows.values()),
+        *get_texts(removed, "approval").to_pylist(),
+    ]
+    if not {*tokens, normalize_token(approval)}.isdisjoint(map(normalize_token, used)):
         raise LedgerError("record_approval_used", key=request.key, approval=approval)
 
     values: dict[str, Value] = {"approval": approval}

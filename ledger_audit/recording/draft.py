@@ -15,7 +15,9 @@ from ..model.recordings import BINDING_COLUMNS, DECISION_COLUMNS, CellEdit, Form
 from ..parsing.fields import Fields
 from ..parsing.request_rows import LedgerRow, count_bound_rows, list_stop_texts, read_request_rows
 from ..redaction import redact_text
+from ..tables.exports import is_team_sheet
 from .spelling import Spelling, Word, format_iso_time
+from .team_sheets import TeamSheet
 
 type Value = str | Word
 
@@ -52,7 +54,9 @@ class DraftRequest:
     verdict_row: int
     is_in_journal: bool  # a script's journal has its rows, so every change is an appended row
     edited: dict[int, DraftRow] = field(default_factory=dict)
-    appended: DraftRow | None = None
+    appended: DraftRow | None = None  # the row of a new attempt or run, which in a team's sheet may be an update
+    team_sheet: TeamSheet | None = None
+    sheet_row: int = -1  # its last row in `team_sheet`
 
     def edit_row(self, index: int, fact: Form = "", **values: Value) -> DraftRow:
         row = self.edited.setdefault(index, DraftRow(self.key, index))
@@ -80,17 +84,28 @@ class Draft:
         self.get_spelling = cache(lambda source_index: Spelling(self.ledger, source_index))
         self.has_journal_rows = journal_source is not None
         self._redact_text = cache(redact_text)
+        self._journal_source = journal_source
+        self.get_team_sheet = cache(self._create_team_sheet)
+        self.requests = self.create_requests(requests)
+
+    def create_requests(self, requests: dict[str, int]) -> list[DraftRequest]:
         rows = read_request_rows(Fields(self.ledger.sources, self.ledger.texts, {}), requests, (), ReadOptions())
-        self.requests = [
-            DraftRequest(
-                key,
-                index,
-                {row.index: row for row in rows[key]},
-                int(result.history.verdict_row[index]),
-                any(self.get_source_index(row.index) == journal_source for row in rows[key]),
-            )
-            for key, index in requests.items()
-        ]
+        return [self._create_request(key, index, rows[key]) for key, index in requests.items()]
+
+    def _create_request(self, key: str, index: int, rows: list[LedgerRow]) -> DraftRequest:
+        sources = {row.index: self.get_source_index(row.index) for row in rows}
+        verdict_row, is_in_journal = (
+            int(self.result.history.verdict_row[index]),
+            self._journal_source in sources.values(),
+        )
+        request = DraftRequest(key, index, {row.index: row for row in rows}, verdict_row, is_in_journal)
+        if sheet_rows := [row for row, source in sources.items() if self.get_team_sheet(source) and not is_in_journal]:
+            request.sheet_row = verdict_row if verdict_row in sheet_rows else sheet_rows[-1]
+            request.team_sheet = self.get_team_sheet(sources[request.sheet_row])
+        return request
+
+    def _create_team_sheet(self, source_index: int) -> TeamSheet | None:
+        return TeamSheet(self.get_spelling(source_index)) if is_team_sheet(self.ledger.sources[source_index]) else None
 
     @cached_property
     def run_ids(self) -> set[str]:
@@ -136,8 +151,9 @@ class Draft:
             if edits and "applied" in spelled:  # an answer that the cell already has must also outlive the cell
                 edits.setdefault("applied", CellEdit(current.get_cell("applied"), current.get_cell("applied")))
             snapshot = inherited | self._get_attempt_cells(request, current) | standard
-            if (
-                "attempts" in edits and row.fact != "set"
+            if "attempts" in edits and row.fact not in (
+                "set",
+                "result",
             ):  # the count in the cell may differ from the ledger's by the policy's `add`
                 snapshot["attempts"] = "1"
         binding = {name: current.get_cell(name) for name in BINDING_COLUMNS}

@@ -1,5 +1,6 @@
 """A planned or completed recording, as the command and the review app show it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from ..pipeline import AuditInputs
 from ..pipeline.sidecars import JOURNAL_SUFFIX, get_sidecar_path
 from ..storage.policy_file import PolicyEdit
 from ..storage.urls import redact_location
+
+_STATED_COLUMNS = ("applied", "checked_at", "state", "error", "approval", "result_id", "owner", "note", "deadline")
 
 
 class CellChange(NamedTuple):
@@ -43,7 +46,9 @@ class RowWrite:
     new: RowTexts
     unwritten: set[str] = field(default_factory=set)  # columns that must stay out of the file
     required: set[str] = field(default_factory=set)  # columns of the recorded decision that are evidence
-    # Set when the source file is edited.
+    is_literal: bool = False  # the user typed the values
+    # Set when the source file is edited. For an undo, `file_cells` has the cells to write.
+    file_cells: dict[str, tuple[str, str]] = field(default_factory=dict)  # of a team's sheet: old and new, by header
     written: RowTexts = field(default_factory=dict)
     row_number: int | None = None
 
@@ -113,11 +118,25 @@ class Plan:
             translate("record.not_edited", file=name, cause=MessageKey(f"record.journal_only.{cause}"))
             for name, cause in self.unedited_files.items()
         ]
+        sentences += self._describe_team_sheet(translate)
         if self._needs_journal_option():
             sentences.append(translate("record.journal_option", journal=redact_location(self.recording.journal or "")))
         if keys := self._find_runs_to_cancel():
             sentences.append(translate("record.cancel_runs", count=len(keys), keys=", ".join(keys)))
         return sentences
+
+    def _describe_team_sheet(self, translate: Translator) -> Iterator[str]:
+        """Say what an edited sheet has no cell for, and which other rows got a warning."""
+        keys = {write.key for write in self.writes if write.file_cells and not self.is_undo}
+        names = (n for w in self.writes if w.key in keys for n, text in w.new.items() if text and n not in w.written)
+        if columns := [
+            COLUMNS[name].get_header(translate.code) for name in dict.fromkeys(names) if name in _STATED_COLUMNS
+        ]:
+            yield translate("record.no_cell", columns=", ".join(columns))
+        if warned := [
+            change.key for change in self.recording.changes if change.fact == "marked" and change.key in keys
+        ]:
+            yield translate("record.warned", keys=", ".join(warned))
 
     def _needs_journal_option(self) -> bool:
         """Return whether an audit of the same sources would miss this recording without `--journal`."""

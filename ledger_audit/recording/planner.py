@@ -25,11 +25,13 @@ from .attempts import draft_result, draft_resume, draft_start
 from .corrections import draft_cells, list_retractions, parse_cells, plan_addition
 from .draft import Draft, DraftRequest
 from .instruction import MAX_TEXT_LENGTH, Instruction
+from .note_lines import draft_note_line, draft_warnings
 from .plan import Plan, RowWrite
 from .previews import add_recording
 from .receipts import collect_duplicate, collect_receipts
-from .rejections import create_rejection, validate_result
+from .rejections import create_rejection, validate_cells, validate_result
 from .schedule import draft_schedule
+from .staging import find_obstacle
 from .verification import (
     bound_result_times,
     clear_done_states,
@@ -98,10 +100,16 @@ def _plan_edits(plan: Plan, inputs: AuditInputs, draft: Draft, instruction: Inst
         for request, index in zip(draft.requests, result.find_requests(plan.keys_after).tolist(), strict=True):
             if index < 0:
                 raise LedgerError("record_bad_text", option="--set", limit=MAX_TEXT_LENGTH)
+            validate_cells(cells, request.key, result, index)
             validate_result(instruction, checked_at, request.key, result, index)
             is_own_sheet = draft.get_source_index(request.verdict_row) not in exports
             if instruction.fix_schedule or (is_own_sheet and cells.keys().isdisjoint((*DECISION_COLUMNS, *IDS))):
                 draft_schedule(draft, request, result, index)
+            if request.team_sheet and not find_obstacle(request.team_sheet.source, instruction.in_place):
+                draft_note_line(draft, request, result, index, recording.user)
+        sheets = (request.team_sheet for request in draft.requests if request.team_sheet)
+        if any(not find_obstacle(sheet.source, instruction.in_place) for sheet in sheets):
+            draft.requests += draft_warnings(draft, inputs)
         plan.writes = _collect_changes(draft, recording)
 
 
@@ -130,12 +138,22 @@ def _collect_changes(draft: Draft, recording: Recording) -> list[RowWrite]:
         follows_journal = row.is_append and any(
             draft.ledger.sources[draft.get_source_index(index)].table.kind == "journal" for index in request.rows
         )
+        if request.team_sheet:  # it has no row for a start or an approval
+            follows_journal = row.is_append and row.fact != "result"
         recording.changes.append(change)
         required = {"state"} if row.fact in ("started", "closed") else set(new) if row.fact == "set" else set()
         unwritten = {name for name in new if request.is_in_journal or follows_journal or new[name] == old[name] != ""}
         writes.append(
             RowWrite(
-                request.key, draft.get_source_index(row.index), row.index, row.is_append, old, new, unwritten, required
+                request.key,
+                draft.get_source_index(row.index),
+                row.index,
+                row.is_append,
+                old,
+                new,
+                unwritten,
+                required,
+                row.fact == "set",
             )
         )
     return writes

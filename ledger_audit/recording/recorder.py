@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from ..storage.locks import acquire_recording_lock
 from ..storage.rows import read_time
 from ..storage.urls import is_url, redact_location
 from ..tables.cell_writes import NotEditableError
+from ..tables.exports import is_team_sheet
 from ..tables.headers import detect_language
 from .commit import check_closed, commit_plan
 from .instruction import Instruction
@@ -150,6 +152,9 @@ def _finalize_changes(recording: Recording, writes: list[RowWrite]) -> None:
             if column in _FREE_TEXT_COLUMNS:
                 new, written = redact_cell(new), written and redact_cell(written)
             change.edits[column] = CellEdit(masked, new, written, masked != old)
+        change.file_cells = {
+            header: (redact_cell(old), redact_cell(new)) for header, (old, new) in write.file_cells.items()
+        }
         change.snapshot |= {c: redact_cell(text) for c, text in change.snapshot.items() if c in _FREE_TEXT_COLUMNS}
 
 
@@ -157,17 +162,19 @@ def _stage_files(plan: Plan, instruction: Instruction) -> list[StagedFile]:
     ledger = plan.before.ledger
     by_file: dict[str, dict[int, list[RowWrite]]] = defaultdict(lambda: defaultdict(list))
     for write in plan.writes:
-        if (
-            table := ledger.sources[index := write.source_index].table
-        ).kind != "journal" and write.new.keys() - write.unwritten:
+        if (table := ledger.sources[index := write.source_index].table).kind != "journal" and (
+            write.file_cells or write.new.keys() - write.unwritten
+        ):
             by_file[table.name][index].append(write)
     files = []
     options, in_place = plan.inputs.options.read_options, instruction.in_place or plan.is_undo
     for name, writes in by_file.items():
         try:
-            files.append(stage_file(ledger, writes, options, in_place, plan.recording.added_columns))
+            files.append(stage_file(ledger, writes, options, in_place, plan.recording.added_columns, plan.inputs.now))
             plan.edited_files.append(name)
         except NotEditableError as error:
+            for write in chain.from_iterable(writes.values()):
+                write.file_cells = {}
             if plan.is_undo:  # the journal alone cannot take back a cell of the file
                 cause = MessageKey(f"record.journal_only.{error.cause}")
                 raise LedgerError("record_undo_not_editable", name=name, cause=cause) from error
@@ -192,6 +199,10 @@ def _list_cells(plan: Plan) -> Iterator[CellChange]:
         row_number = 0 if write.is_append else int(ledger.get_row_numbers(np.array(write.index)))
         is_in_file = write.row_number is not None or not (write.is_append or table.kind == "journal")
         location = SourceLocation(table.name, table.sheet, write.row_number or row_number) if is_in_file else None
+        if is_team_sheet(ledger.sources[source_index]) and table.name in plan.edited_files:
+            for header, (old, new) in write.file_cells.items():
+                yield CellChange(write.key, location, "", header, redact_cell(old), redact_cell(new), write.is_append)
+            continue
         for column, text in write.new.items():
             if (old := write.old[column]) != (new := write.written.get(column, text)):
                 old, new = redact_cell(old, column), redact_cell(new, column)

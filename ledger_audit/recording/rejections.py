@@ -1,6 +1,7 @@
 """Errors that reject a recording. Nothing has been written when one is raised."""
 
 import math
+from collections.abc import Mapping
 
 from ..engine.result import AuditResult
 from ..errors import LedgerError
@@ -16,6 +17,15 @@ def create_rejection(code: str, key: str, result: AuditResult, request: int, **v
     verdict = MessageKey(f"verdict.{get_slug(Verdict(decisions.verdict[request]))}")
     reason = MessageKey(f"reason.{get_slug(Reason(decisions.reason[request]))}")
     return LedgerError(f"record_{code}", key=key, verdict=verdict, reason=reason, **values)
+
+
+def validate_cells(cells: Mapping[str, str], key: str, result: AuditResult, request: int) -> None:
+    """Reject a value of `--set` that is invalid in `result`, the audit with it."""
+    for batch in result.batches:
+        if batch.rule in ("bad-value", "negative-attempts") and (column := str(batch.column)) in cells:
+            rows = batch.rows[result.history.request_index[batch.rows] == request]
+            if cells[column] in result.ledger.get_text(column).take_rows(rows).to_pylist():
+                raise LedgerError("record_bad_value", key=key, column=column, value=cells[column])
 
 
 def validate_result(instruction: Instruction, checked_at: float, key: str, result: AuditResult, request: int) -> None:

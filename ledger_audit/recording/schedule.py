@@ -30,4 +30,9 @@ def draft_schedule(draft: Draft, request: DraftRequest, result: AuditResult, ind
     # A script's journal keeps no state on its result rows, and could never clear one.
     if (state in _DERIVED_STATES or verdict in FINISHED) and not (request.is_in_journal and state == NULL):
         values["state"] = "" if verdict == Verdict.INVALID else verdict
+    if request.team_sheet:  # its state column takes only the team's words
+        is_derived = values.pop("state", None) is not None and state not in (NULL, Verdict.RETRY)
+        if verdict in FINISHED or (is_derived and verdict in SENDS):
+            sheet_row = row if row.index == request.sheet_row else request.edit_row(request.sheet_row)
+            sheet_row.values["state"] = verdict if verdict in FINISHED else ""
     row.values |= {name: value for name, value in values.items() if name in layout}

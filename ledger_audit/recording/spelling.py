@@ -69,6 +69,7 @@ class Spelling:
         """Return the source's first spelling of `code` in `applied` or `state`, or else the standard word."""
         member: Word = Applied(code) if column == "applied" else (Verdict if code < len(Verdict) else ExportState)(code)
         is_equal = getattr(self.ledger.cells, column)[self.start : self.end] == code
+        is_equal &= self.ledger.get_text(column).is_filled()[self.start : self.end]  # an answer may be inferred
         # "N" reads as unknown and "cancelled" as closed, but neither is the recorded value.
         if is_equal.any() and member is not Applied.UNKNOWN and member is not Verdict.CLOSED:
             return str(self.ledger.texts[column].take_rows(np.array([self.start + is_equal.argmax()]))[0].as_py())

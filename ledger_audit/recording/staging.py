@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +15,18 @@ from ..errors import LedgerError
 from ..files import read_bytes
 from ..model.columns import COLUMNS, IDS, SURPLUS
 from ..model.recordings import DECISION_COLUMNS
+from ..parsing.rows import list_skipped_rows
 from ..sources.file import parse_content
 from ..tables.cell_writes import CellWrite, GridEdit, NotEditableError
-from ..tables.exports import is_export
-from ..tables.ledger import Ledger
+from ..tables.exports import is_export, is_team_sheet
+from ..tables.headers import get_column_indices
+from ..tables.ledger import Ledger, SourceTable
 from ..tables.matcher import HeaderMatcher
 from ..tables.raw_table import RawTable
 from .delimited import edit_delimited
 from .plan import RowWrite
 from .spelling import Spelling
-
-_VALUE_TYPES: dict[str, Literal["number", "time"]] = {"count": "number", "seconds": "number", "amount": "number"}
-_VALUE_TYPES["time"] = "time"
+from .team_sheets import SheetCell, TeamSheet, get_value_type
 
 
 class StagedFile(NamedTuple):
@@ -38,6 +38,19 @@ class StagedFile(NamedTuple):
     added_columns: list[str]
 
 
+def find_obstacle(source: SourceTable, in_place: bool) -> str | None:
+    """Return why the file of `source` cannot be edited, as a key of [record.journal_only], or None."""
+    table = source.table
+    causes = {
+        "export": is_export(source),
+        "format": table.kind not in ("xlsx", "csv") or table.path is None,
+        "csv": table.kind == "csv" and not (in_place or source.policy.edit_in_place),
+        "damaged": table.is_last_row_truncated or (table.kind == "csv" and SURPLUS.name in source.layout),
+        "read_only": not os.access(table.path or "", os.W_OK),
+    }
+    return next((cause for cause, applies in causes.items() if applies), None)
+
+
 def read_unchanged(table: RawTable) -> bytes:
     """Return the content of the file of `table`. Raise `LedgerError` if it is no longer what was read."""
     data = read_bytes(Path(table.path or ""))
@@ -47,13 +60,18 @@ def read_unchanged(table: RawTable) -> bytes:
 
 
 def stage_file(
-    ledger: Ledger, writes: dict[int, list[RowWrite]], options: ReadOptions, in_place: bool, removed: Sequence[str]
+    ledger: Ledger,
+    writes: dict[int, list[RowWrite]],
+    options: ReadOptions,
+    in_place: bool,
+    removed: Sequence[str],
+    now: float,
 ) -> StagedFile:
     """Apply `writes`, by source index, to their one file, and set each one's `written` and `row_number`.
 
     `removed` are columns to remove if they become empty. Raises `NotEditableError`.
     """
-    editors = [_SourceEditor(ledger, index, in_place) for index in writes]
+    editors = [_SourceEditor(ledger, index, in_place, now) for index in writes]
     edits = [editor.build_edit(rows, removed) for editor, rows in zip(editors, writes.values(), strict=True)]
     first = editors[0].table
     data, made_writes = read_unchanged(first), []
@@ -86,32 +104,29 @@ def stage_file(
 class _SourceEditor:
     """Maps ledger rows and columns to the cells of one sheet or CSV file."""
 
-    def __init__(self, ledger: Ledger, source_index: int, in_place: bool) -> None:
+    def __init__(self, ledger: Ledger, source_index: int, in_place: bool, now: float) -> None:
         self.ledger, self.source = ledger, ledger.sources[source_index]
         self.table, self.policy = self.source.table, self.source.policy
         self.spelling = Spelling(ledger, source_index)
         self.added_columns: dict[str, int] = {}
         self._targets: list[tuple[RowWrite, str, CellWrite]] = []
-        table = self.table
-        causes = {
-            "export": is_export(self.source),
-            "format": table.kind not in ("xlsx", "csv") or table.path is None,
-            "csv": table.kind == "csv" and not (in_place or self.policy.edit_in_place),
-            "damaged": table.is_last_row_truncated or (table.kind == "csv" and SURPLUS.name in self.source.layout),
-            "read_only": not os.access(table.path or "", os.W_OK),
-        }
-        if cause := next((cause for cause, applies in causes.items() if applies), None):
+        self._team_sheet = TeamSheet(self.spelling) if is_team_sheet(self.source) else None
+        self._now = now
+        if cause := find_obstacle(self.source, in_place):
             raise NotEditableError(cause)
 
     def build_edit(self, writes: list[RowWrite], removed: Sequence[str]) -> GridEdit:
         table = self.table
         last_row = next_row = int(self.source.row_indices.max(initial=-1)) + table.header_row + 1
         cells: list[CellWrite] = []
+        map_cells = self._map_team_cells if self._team_sheet else self._map_cells
         for write in writes:
             row_number = own_row = last_row if write.index < 0 else self.ledger.get_location(write.index).row
             if write.is_append:
                 row_number = next_row = next_row + 1
-            targets = [(write, *target) for target in self._map_cells(write, row_number, own_row, last_row)]
+                if row_number in list_skipped_rows(self.source).get("total", ()):
+                    raise NotEditableError("totals_row")
+            targets = [(write, *target) for target in map_cells(write, row_number, own_row, last_row)]
             self._targets += targets
             cells += [cell for *_, cell in targets]
         filled = {(cell.row_number, cell.column_index) for cell in cells}
@@ -153,7 +168,7 @@ class _SourceEditor:
             if index is None:
                 index = self.added_columns.setdefault(column, width + len(self.added_columns))
             template = (last_row if write.is_append else own_row, min(index, width - 1))
-            cell = CellWrite(row_number, index, text, _VALUE_TYPES.get(COLUMNS[column].kind, "text"))
+            cell = CellWrite(row_number, index, text, get_value_type(column))
             if cell.value_type == "time":
                 sample_column, rows = self.spelling.find_time_sample(column)
                 sample_rows = self.ledger.get_row_numbers(rows[-1:]).tolist()
@@ -161,6 +176,45 @@ class _SourceEditor:
                 cell = cell._replace(text=self.spelling.format_time(column, text), time_sample=sample)
             is_new_cell = write.is_append or is_absent
             yield column, cell._replace(template=template if is_new_cell else None, is_optional=is_optional)
+
+    def _map_team_cells(
+        self, write: RowWrite, row_number: int, own_row: int, last_row: int
+    ) -> Iterator[tuple[str, CellWrite]]:
+        """Write through the inverse of the mapping. The only column that may be added is that of the notes."""
+        sheet, headers = self._team_sheet, self.table.headers
+        assert sheet
+        cells: dict[int, tuple[str, SheetCell]] = {}
+        for header, (_, text) in write.file_cells.items():  # of an undo
+            column = next(
+                (name for name in sheet.layout if headers.index(header) in get_column_indices(sheet.layout, [name])), ""
+            )
+            value_type = get_value_type(column) if column in COLUMNS else "time"
+            cells[headers.index(header)] = ("", SheetCell(headers.index(header), text, value_type))
+        values = (
+            {} if write.file_cells else {name: text for name, text in write.new.items() if name not in write.unwritten}
+        )
+        if write.is_append and values:
+            values = {"state": ""} | values | {"attempts": sheet.format_count(float(values["attempts"]))}
+        for column, text in values.items():
+            mapped = sheet.map_cells(column, write.old.get(column, ""), text, write.index, write.is_literal, self._now)
+            if column == "note" and write.is_append and mapped:
+                mapped = [SheetCell(mapped[0].column_index, text)]
+            elif column == "note" and column not in {*sheet.layout, *self.policy.columns}:
+                mapped = [SheetCell(self.added_columns.setdefault(column, len(headers)), text)]
+            cells |= {cell.column_index: (column, cell) for cell in mapped}
+        for index, (column, cell) in cells.items():
+            old, is_new_cell = _get_cell(self.table, row_number, index), write.is_append or index >= len(headers)
+            header = headers[index] if index < len(headers) else COLUMNS["note"].get_header(self.spelling.lang)
+            if old != cell.text:
+                write.file_cells[header] = (old, cell.text)
+            template = (last_row if write.is_append else own_row, min(index, len(headers) - 1)) if is_new_cell else None
+            filled = (
+                np.flatnonzero(self.table.columns[index].is_filled()[: last_row - self.table.header_row])
+                if cell.value_type == "time"
+                else []
+            )
+            sample = (int(filled[-1]) + self.table.header_row + 1, index) if len(filled) else None
+            yield column, CellWrite(row_number, index, cell.text, cell.value_type, template, sample)
 
     def _find_emptied_columns(self, cells: list[CellWrite], removed: Sequence[str]) -> Iterator[int]:
         for index in (self.source.layout[name][0][0] for name in removed if name in self.source.layout):
@@ -175,7 +229,8 @@ class _SourceEditor:
         for write, column, cell in self._targets:
             write.row_number = cell.row_number
             if cell in made_cells:
-                write.written[column] = cell.text
+                is_whole = not self._team_sheet or column == "attempts"  # otherwise `cell` may be one part
+                write.written[column] = cell.text if is_whole else write.new.get(column, "")
 
 
 def _get_cell(table: RawTable, row_number: int, column_index: int) -> str:

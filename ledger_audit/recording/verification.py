@@ -10,6 +10,7 @@ from ..errors import LedgerError
 from ..model.actions import ActionKind
 from ..model.enums import Applied, Verdict, get_slug
 from ..model.recordings import Form
+from ..parsing.cells import is_script_journal
 from .attempts import draft_result
 from .draft import Draft, DraftRequest, Value
 from .spelling import format_clock_time
@@ -92,8 +93,9 @@ def select_receipt_requests(
     is_new = (
         (outcomes != recorded) & (recorded != Applied.YES) & (outcomes == with_receipts.decisions.outcome[requests])
     )
-    # Stored entries keep an unresolved request blocked, and absence does not answer a note.
-    is_new &= (outcomes == Applied.YES) | (outcomes == Applied.NO) & ~result.decisions.has_unread_note[requests]
+    is_new &= (outcomes != Applied.NO) | ~result.decisions.has_unread_note[requests]  # absence answers no note
+    # Stored entries keep an unresolved request blocked, but a script reads only its rows.
+    is_new &= (outcomes != Applied.UNKNOWN) | any(map(is_script_journal, result.ledger.sources))
     is_new &= result.decisions.verdict[requests] != Verdict.CLOSED
     is_new &= np.isin(requests, list(selected)) if selected else True
     return dict(zip(result.get_keys(requests[is_new]).to_pylist(), requests[is_new].tolist(), strict=True))

@@ -20,6 +20,8 @@ from ..tables.ledger import Ledger
 _REPEATED_OPTIONS = ("policy", "sheet", "encoding", "date_order", "decimal", "query", "timezone", "since", "journal")
 _RESUME = ["--resume", "--approval", PLACEHOLDER]
 _OPTIONS_BY_CODE = {
+    "read_note": ["--note-read"],
+    "add_again": ["--add"],
     "record_crash": ["--error", "crash"],
     "fix_first": ["--fix-schedule"],
     "cancel": ["--fix-schedule"],
@@ -53,9 +55,16 @@ def _list_option_sets(action: Action) -> list[list[str]]:
         return [["--applied", "yes"], ["--applied", "no"]]
     if action.kind == ActionKind.SEND:
         return [["--started"]]
+    if action.code == "retract":
+        return [["--retract", str(action.column), "--note", PLACEHOLDER]]
+    if action.code == "resolve_duplicate":
+        return [["--duplicate", "reversed"], ["--duplicate", "intended"]]
     if (action.column, action.value) == ("state", "closed"):
         return [["--close"]]
-    return [_OPTIONS_BY_CODE[action.code]] if action.code in _OPTIONS_BY_CODE else []
+    if action.code in _OPTIONS_BY_CODE:
+        return [_OPTIONS_BY_CODE[action.code]]
+    value = PLACEHOLDER if action.value is None else action.value
+    return [["--set", f"{action.column}={value}"]] if action.kind == ActionKind.SET_CELL else []
 
 
 def format_record_commands(result: AuditResult, requests: Ints, ledger_arguments: Sequence[str]) -> list[list[str]]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ..i18n.translator import Translator
-from ..model.enums import SENDS, Verdict, get_slug
+from ..model.enums import SENDS, get_slug
 from ..model.rules import RULES
 from ..model.shell import quote_command
 from ..pipeline.observing import is_user_file
@@ -155,9 +155,6 @@ class Summary:
             notices.append(self.translate("notice.vanished", count=self.vanished_count))
         for header, name in list(result.unread_headers.items())[:3]:
             notices.append(self.translate("notice.unread", header=header[:60], column=self.wording.get_header(name)))
-        lacks_verifications = not result.ledger.has_column("applied") and not result.policy.safe_to_repeat
-        if lacks_verifications and Verdict.RECONCILE in self.triage.counts:
-            notices.append(self.translate("notice.no_applied"))
         for error in self.inputs.journals.unwritten.values() if self.inputs else ():
             error.lang = self.translate.code
             notices.append(self.translate("notice.not_updated", cause=error))

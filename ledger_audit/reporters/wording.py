@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 
 from ..engine.actions import ActionBatch
 from ..engine.context import SCHEDULED_STATES
+from ..model.actions import ActionKind
 from ..model.enums import Error, Reason, Verdict
 from ..model.recordings import MARKS, STRUCK_MARK
 from ..tables.arrays import Ints, Mask, is_filled, is_in, select_first_match
+from ..tables.exports import is_team_sheet
 from ..tables.findings import FindingBatch
 from ..tables.strings import Strings, to_string_array
 from .commands import flag_export_sources
@@ -101,6 +103,8 @@ class Wording(LocationFormatter):
 
         # Nobody can edit the cells of a database or of a scheduler's export, so their actions name none.
         is_export = flag_export_sources(self.ledger).astype(np.int8)
+        if batch.action.kind == ActionKind.VERIFY:  # a team's sheet has no cell for the answer either
+            is_export |= [is_team_sheet(source) and "applied" not in source.layout for source in self.ledger.sources]
         return format_by_case(is_export[self.get_source_indices(batch.rows)], describe_case)
 
     def describe_backoff(self, requests: Ints) -> Strings:
@@ -139,7 +143,7 @@ class Wording(LocationFormatter):
 
     def _describe_notes(self, requests: Ints) -> Strings:
         """Return the last unread note and the marks of each request."""
-        rows = self.history.find_last_rows(self.ledger.cells.has_unread_note == 1)[requests]
+        rows = self.history.find_last_rows(self.ledger.cells.has_unread_note >= 1)[requests]
         note, marks = (self.ledger.get_text(name).take_rows(rows.clip(0)) for name in ("note", MARKS))
         marks = pc.replace_substring(marks, STRUCK_MARK, self.translate("facts.struck"))
         return pc.if_else(rows < 0, self.translate("facts.earlier_note"), join_sentences(note, marks, separator=" · "))

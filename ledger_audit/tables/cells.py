@@ -54,7 +54,7 @@ class Cells:
     manual: Ints
     amount: Floats
     forbids_resend: Ints  # 1 if the note does, else null
-    has_unread_note: Ints  # 1 for a note or a mark that the audit cannot read, else null
+    has_unread_note: Ints  # 1 for a note or a mark that the audit cannot read; 2 for our own line against a send
     has_zone: Ints  # 0 if an interval column has a time with neither an offset nor a declared zone, else 1
 
     @classmethod

@@ -328,5 +328,5 @@ def test_a_change_is_rejected_if_what_was_displayed_has_changed():
     with pytest.raises(LedgerError, match=r"recorded: owner \(empty\) → Billing"):
         record_instruction(options, Instruction(["K-1"], owner="Support", expected_versions=versions))
     save_file(to_csv(SECOND_TIMEOUT))
-    with pytest.raises(LedgerError, match="The file was edited: .*attempts 1 → 2"):
+    with pytest.raises(LedgerError, match=r"The file was edited: .*attempts 1 → 2"):
         record_instruction(options, Instruction(["K-1"], applied="no", expected_versions=versions))

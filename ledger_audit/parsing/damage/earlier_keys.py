@@ -64,29 +64,29 @@ def cover_absent_requests(ledger: Ledger, absent: AbsentRequests, now: float) ->
     if not (count := len(absent.keys)):
         return
     absent = _sort_requests(absent)
-    # A key that stood for several does not show which of them was applied.
-    ambiguous = absent._replace(verify_from=np.minimum(absent.verify_from, absent.removed_at))
+    # A resemblance ends with a verification after the removal. The same run and time show the same request.
+    resembling = absent._replace(verify_from=np.minimum(absent.verify_from, absent.removed_at))
     keys, runs = (ledger.get_text(name).take_rows() for name in ("request_key", "run_id"))
     damaged = match_possible_keys(
         pa.concat_arrays([absent.keys, keys]), np.flatnonzero(match_damaged_keys(absent.keys))
     )
-    yield from _create_defects(ledger, ambiguous, "damaged_key", damaged[count:], now)
+    yield from _create_defects(ledger, resembling, "damaged_key", damaged[count:], now)
     items, owners = split_key_lists(absent.keys)
     if len(items):
         matches = np.append(owners, -1)[find_text_indices(normalize_keys(keys), items)]
-        yield from _create_defects(ledger, ambiguous, "similar_key", matches, now)
+        yield from _create_defects(ledger, resembling, "similar_key", matches, now)
     for matches in _match_similar_keys(ledger, normalize_keys(keys), absent.keys):
-        yield from _create_defects(ledger, absent, "similar_key", matches, now)
+        yield from _create_defects(ledger, resembling, "similar_key", matches, now)
 
     # Where a key equals its run ID, one ID served as both, and is no member of a series of keys.
     if len(rows := np.flatnonzero((matches := find_text_indices(runs, absent.keys).copy()) >= 0)):
         had_both_ids = to_numpy(pc.not_equal(absent.keys, absent.runs))[matches[rows]]
         matches[rows[had_both_ids & match_same_series(runs.take(rows), keys.take(rows))]] = -1
-        yield from _create_defects(ledger, absent, "swapped_ids", matches, now)
+        yield from _create_defects(ledger, resembling, "swapped_ids", matches, now)
     yield from _create_defects(ledger, absent, "swapped_ids", _match_attempts(ledger, runs, absent), now)
     if (lacks_key := Fields(ledger.sources, ledger.texts, {}).lacks_key()).any():
         matches = np.where(lacks_key, find_text_indices(keys, absent.runs), -1)
-        yield from _create_defects(ledger, absent, "swapped_ids", matches, now)
+        yield from _create_defects(ledger, resembling, "swapped_ids", matches, now)
 
 
 def _match_similar_keys(ledger: Ledger, normalized_keys: Strings, absent_keys: Strings) -> Iterator[Ints]:
