@@ -14,7 +14,6 @@ from ..tables.arrays import (
     find_latest_indices,
     get_sort_order,
     is_filled,
-    take_values,
 )
 from ..tables.cells import Cells
 from ..tables.typed import TypedLedger
@@ -44,8 +43,8 @@ def build_history(ledger: TypedLedger, request_index: Ints, settings: RequestSet
     is_queued = (merged.cells.attempts == 0) & runs.expand_values(runs.max(merged.cells.attempts >= 1))
     order = _order_records(merged, record_index, ledger, spans_origins)
     order = order[~is_queued[order]] if is_queued.any() else order
-    records, requests = merged.cells.take(order), Groups(take_values(merged.request, order))
-    run = take_values(merged.run, order)
+    records, requests = merged.cells.take(order), Groups(merged.request[order])
+    run = merged.run[order]
     run_starts = find_first_indices(run)
 
     def get_last_filled(name: str) -> Array:
@@ -105,7 +104,7 @@ def _order_records(merged: Records, record_index: Ints, ledger: TypedLedger, spa
         return requests.first
     is_unsent = cells.attempts == 0
     is_untimed = requests.expand_values(requests.max(~is_unsent & ~is_filled(cells.result_at)))
-    positions = take_values(rank_runs(ledger, merged.request[record_index], merged.run[record_index]), merged.run)
+    positions = rank_runs(ledger, merged.request[record_index], merged.run[record_index])[merged.run]
     # The order of sources must not matter, so runs that no source orders go by their IDs.
     id_ranks = ledger.rank_texts("run_id")[merged.row] if spans_origins.any() else merged.run
     time = np.where(is_untimed | is_unsent, 0, cells.result_at)

@@ -15,7 +15,6 @@ from ..tables.arrays import (
     get_sort_order,
     is_filled,
     is_in,
-    take_values,
 )
 from ..tables.cells import Cells
 from .in_flight import match_starts
@@ -84,13 +83,8 @@ def _assign_records(cells: Cells, request: Ints, origin: Ints, is_start: Mask) -
     time = np.where(is_start & ~has_error, np.nan, cells.result_at) if is_start.any() else cells.result_at
     tie_breaker = np.where(has_error, cells.error, np.int8(len(Error)))
     order = get_sort_order(request, cells.run_id, origin, cells.attempts, time, tie_breaker)
-    request, run_id, origin, has_error = (
-        request[order],
-        cells.run_id[order],
-        take_values(origin, order),
-        has_error[order],
-    )
-    applied, error_text, time = (take_values(values, order) for values in (cells.applied, cells.error_text, time))
+    request, run_id, origin, has_error = (values[order] for values in (request, cells.run_id, origin, has_error))
+    applied, error_text, time = (values[order] for values in (cells.applied, cells.error_text, time))
     is_first = Groups(request, run_id, origin, cells.attempts[order]).is_first
 
     result_row = np.roll(find_latest_indices(has_error | is_first), 1)
@@ -98,7 +92,7 @@ def _assign_records(cells: Cells, request: Ints, origin: Ints, is_start: Mask) -
     is_pasted_copy = time == time[result_row]
     adds_answer = is_in(applied, _ANSWERS) & ~is_in(applied[answer_row], (*_ANSWERS, Applied.YES))
     repeats_error = (error_text == error_text[result_row]) & (is_pasted_copy | adds_answer)
-    is_bare = ~has_error & (time > take_values(cells.result_at_latest, order[result_row]))
+    is_bare = ~has_error & (time > cells.result_at_latest[order[result_row]])
     is_bare[is_bare] = _has_only_time(cells, order[is_bare])
     is_update = ~is_first & (~has_error & ~is_bare | (applied == Applied.YES) | repeats_error)
 
@@ -145,7 +139,7 @@ def _merge_group_rows(rows: Cells, groups: Groups, order: Ints, is_ended: Mask, 
     verified_at = groups.max(_get_verification_times(rows, now))
     is_newest = is_lowest & ~has_error | (rows.checked_at > groups.expand_values(verified_at))
     stays = (rows.applied >= Applied.PARTIAL) | (rows.applied == Applied.UNKNOWN) & is_newest
-    rank = is_answer + stays * rows.applied
+    rank = np.where(stays, rows.applied + 1, is_answer)
     answer = groups.last_where(rank == groups.expand_values(groups.max(rank)))
     applied = rows.applied[answer]
 
@@ -153,19 +147,19 @@ def _merge_group_rows(rows: Cells, groups: Groups, order: Ints, is_ended: Mask, 
     retry_after = groups.last_or_first(is_filled(rows.retry_after) | is_filled(rows.retry_after_at))
     cells = replace(
         Cells(**{name: groups.last_filled(values) for name, values in vars(rows).items()}),
-        result_at=take_values(rows.result_at, head),
+        result_at=rows.result_at[head],
         result_at_latest=groups.max(
             np.where(has_error | (indices == head[groups.number]), rows.result_at_latest, np.nan)
         ),
         first_sent_at=groups.max(rows.first_sent_at),
         first_sent_at_latest=groups.max(rows.first_sent_at_latest),
         applied=applied,
-        checked_at=take_values(rows.checked_at, answer),
+        checked_at=rows.checked_at[answer],
         next_wait_s=groups.get_last(rows.next_wait_s),
         next_run_at=groups.get_last(rows.next_run_at),
         state=np.where(is_in(last_state, _STANDING_STATES), last_state, groups.get_last(rows.state)).astype(np.int8),
-        retry_after=take_values(rows.retry_after, retry_after),
-        retry_after_at=take_values(rows.retry_after_at, retry_after),
+        retry_after=rows.retry_after[retry_after],
+        retry_after_at=rows.retry_after_at[retry_after],
     )
     verified_at = np.where(applied == Applied.NO, verified_at, np.nan)
     last, result = order[groups.last], order[np.maximum(groups.last_where(has_error), head)]

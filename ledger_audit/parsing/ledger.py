@@ -9,7 +9,6 @@ from ..config.options import ReadOptions
 from ..model.columns import DAMAGE, IDS
 from ..model.enums import NULL
 from ..model.recordings import MARKS, Recording
-from ..tables.arrays import is_constant
 from ..tables.cells import ErrorProof
 from ..tables.headers import build_layout
 from ..tables.ledger import Ledger, SourceTable, TableInput

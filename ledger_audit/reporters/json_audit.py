@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .baseline import serialize_baseline
 from ..evidence.audits import FORMAT
 from ..model.enums import Verdict, get_slug
 from ..tables.arrays import Floats
 from ..tables.findings import count_by_rule
 from ..triage.metrics import Ages, Ratio
 from ..triage.queue import Section
+from .baseline import serialize_baseline
 from .formatting import format_iso_times, format_time
 from .json_writer import encode_json, encode_records
-from .provenance import serialize_assumptions
 from .summary import Summary
 from .tables import build_finding_table, build_row_table
 
@@ -60,7 +59,7 @@ def _render_document(summary: Summary, name: str, source_indices: list[int], is_
     tail = {
         "ignored": count_by_rule(result.ignored),
         "not_checked": result.not_checked,
-        "assumed": serialize_assumptions(summary, source_indices),
+        "assumed": summary.serialize_assumptions(source_indices),
         "metrics": serialize_metrics(summary),
         "since": serialize_changes(summary),
         "baseline": serialize_baseline(result, None if len(rows) == len(result.ledger) else rows),

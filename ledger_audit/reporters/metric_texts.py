@@ -1,36 +1,38 @@
 """The metrics as labelled text."""
 
 from math import isfinite
-from typing import TYPE_CHECKING
 
+from ..engine.result import AuditResult
 from ..i18n.translator import Translator
 from ..model.enums import get_slug
+from ..triage import Triage
 from ..triage.metrics import Ages, Ratio
-from .formatting import format_duration, format_quantity
-
-if TYPE_CHECKING:
-    from .summary import Summary
+from .formatting import format_clock_times, format_duration, format_quantity, format_time
 
 MAX_WORKFLOWS = 20
 
 
-def list_metrics(summary: Summary) -> list[tuple[str, str]]:
+def list_metrics(triage: Triage, translate: Translator) -> list[tuple[str, str]]:
     """Return a label and a formatted value for each metric."""
-    metrics, translate = summary.triage.metrics, summary.translate
+    metrics, result = triage.metrics, triage.result
     waiting, overdue, calls = metrics.waiting_for_a_person, metrics.overdue_retries, metrics.worst_case_calls
     ratios = ("success_rate", "first_try_success_rate", "duplicates_blocked", "duplicates_sent")
     values = {name: _format_ratio(translate, getattr(metrics, name)) for name in ratios} | {
         "waiting": _format_ages(translate, waiting, waiting.timed.of),
         "overdue": _format_ages(translate, overdue, overdue.timed.part),
         "worst_case_calls": None if calls is None else format_quantity(translate, calls),
-        "last_success": _format_time_and_age(summary, metrics.last_success),
+        "last_success": _format_time_and_age(translate, result, metrics.last_success),
     }
     rows = [(translate(f"metric.{name}"), value) for name, value in values.items()]
     if any(map(isfinite, metrics.period)):
-        bounds = (summary.format_time(time) if isfinite(time) else "" for time in metrics.period)
+        bounds = (
+            format_time(format_clock_times, time, result.zone) if isfinite(time) else "" for time in metrics.period
+        )
         rows.insert(0, (translate("metric.period"), " ~ ".join(bounds).strip()))
     for workflow, time in metrics.last_success_by_workflow[:MAX_WORKFLOWS]:
-        rows.append((translate("metric.last_success_of", workflow=workflow[:60]), _format_time_and_age(summary, time)))
+        rows.append(
+            (translate("metric.last_success_of", workflow=workflow[:60]), _format_time_and_age(translate, result, time))
+        )
     if metrics.errors_by_class is None:
         rows.append((translate("metric.errors_by_class"), None))
     for error, ratio in (metrics.errors_by_class or {}).items():
@@ -52,8 +54,8 @@ def _format_ages(translate: Translator, ages: Ages, request_count: int) -> str |
     return translate("metric.ages", median=median, longest=longest, share=share)
 
 
-def _format_time_and_age(summary: Summary, time: float | None) -> str | None:
+def _format_time_and_age(translate: Translator, result: AuditResult, time: float | None) -> str | None:
     if time is None:
         return None
-    age = format_duration(summary.translate, max(summary.result.now - time, 0))
-    return summary.translate("metric.ago", time=summary.format_time(time), age=age)
+    age = format_duration(translate, max(result.now - time, 0))
+    return translate("metric.ago", time=format_time(format_clock_times, time, result.zone), age=age)

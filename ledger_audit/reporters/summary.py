@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
-from ..i18n.translator import Translator
 from ..model.enums import SENDS, get_slug
 from ..model.rules import RULES
 from ..model.shell import quote_command
@@ -15,45 +14,23 @@ from ..pipeline.observing import is_user_file
 from ..tables.arrays import Ints, Mask, is_in
 from ..tables.findings import count_by_rule
 from ..tables.strings import StringColumn, Strings, to_string_array
-from ..triage import Triage
 from ..triage.changes import ChangeKind
 from ..triage.groups import Cause
 from ..triage.queue import OPEN, Section
-from . import metric_texts, provenance
 from .commands import format_record_commands, get_ledger_arguments
 from .display import build_display_columns, find_notes
 from .formatting import format_amount, format_clock_times, format_time
-from .locations import get_short_names
-from .wording import Wording
-
-if TYPE_CHECKING:
-    from ..pipeline import AuditInputs
-    from .receipts import ReceiptReport
+from .metric_texts import list_metrics
+from .provenance import Provenance
+from .receipts import ReceiptReport
 
 MAX_COMMANDS = 5_000
 
 
-class Summary:
-    """An audit in one language. `inputs` is None for an audit of tables that were already in memory."""
+class Summary(Provenance):
+    """An audit in one language."""
 
     row_filter: Ints | None = None
-
-    def __init__(self, triage: Triage, lang: str, inputs: AuditInputs | None = None) -> None:
-        self.triage, self.result, self.inputs = triage, triage.result, inputs
-        self.translate = Translator(lang)
-        self.wording = Wording(triage, self.translate)
-        self.skipped = inputs.skipped if inputs else []
-        self.journal_name = inputs.journal_name if inputs else None
-        names = list(dict.fromkeys(source.table.name for source in self.result.ledger.sources))
-        # The sources that the user named. A journal that was found beside them is not one.
-        self.source_names = [name for name in names if name != self.journal_name] or names
-        self.source_name = self._join_names(self.source_names)
-        self.file = self._join_names(get_short_names(self.source_names))
-
-    def _join_names(self, names: list[str]) -> str:
-        return (
-            self.translate("summary.and_more", names=names[0], count=len(names) - 1) if names[2:] else ", ".join(names)
-        )
 
     def filter_rows(self, rows: Ints | None) -> Self:
         """Return a copy whose listings contain only `rows`."""
@@ -67,11 +44,7 @@ class Summary:
 
     @cached_property
     def receipts(self) -> ReceiptReport | None:
-        if self.result.receipts is None:
-            return None
-        from .receipts import ReceiptReport
-
-        return ReceiptReport(self.result, self.translate)
+        return None if self.result.receipts is None else ReceiptReport(self.result, self.translate)
 
     def sum_amounts(self, requests: Ints | Mask) -> float:
         """Return the total amount of `requests`, or NaN if none has an amount."""
@@ -197,32 +170,5 @@ class Summary:
             workflow=quote(cause.workflow[:60]),
         )
 
-    @property
-    def not_checked(self) -> str:
-        return ", ".join(map(self.get_rule_title, self.result.not_checked))
-
-    def get_rule_title(self, rule: str) -> str:
-        return self.translate(f"rule.{rule}.title")
-
-    def get_rule_name(self, rule: str) -> str:
-        """Return the title of `rule` with its slug, which `explain` and `ignore` accept."""
-        return rule if (title := self.get_rule_title(rule)) == rule else f"{title} ({rule})"
-
-    def list_assumptions(self, max_names: int | None = None) -> dict[str, str]:
-        return provenance.list_assumptions(self, max_names)
-
-    def describe_assumptions(self, max_names: int | None = None) -> str:
-        assumed = " · ".join(f"{name} {value}" for name, value in self.list_assumptions(max_names).items())
-        return f"{self.translate('label.assumed')}: {assumed}"
-
-    @property
-    def has_implicit_inputs(self) -> bool:
-        """Whether the audit used or skipped a file that the user did not name."""
-        named = self.inputs.options.policy if self.inputs else ()
-        return bool(self.skipped or self.journal_name or len(self.result.policy.names) > len(named))
-
-    def list_provenance(self) -> dict[str, str]:
-        return provenance.list_provenance(self)
-
     def list_metrics(self) -> list[tuple[str, str]]:
-        return metric_texts.list_metrics(self)
+        return list_metrics(self.triage, self.translate)

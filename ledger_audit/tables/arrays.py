@@ -21,33 +21,19 @@ def is_in(codes: Array, allowed_codes: Iterable[int]) -> Mask:
 
 
 def is_filled(values: Array) -> Mask:
-    """Numbers and times are NaN where they hold nothing; codes are negative."""
-    if is_constant(values) and len(values) > 1:
-        return np.full(len(values), is_filled(values[:1])[0])
+    """Numbers and times are null where NaN; codes are null where negative."""
     result: Mask = ~np.isnan(values) if values.dtype.kind == "f" else values >= 0
     return result
-
-
-def is_constant(values: Array) -> bool:
-    """An absent column is one null, broadcast over every row."""
-    return values.strides == (0,)
 
 
 def is_increasing(values: Array) -> bool:
     return bool((values[1:] > values[:-1]).all())
 
 
-def take_values(values: Array, indices: Ints) -> Array:
-    return np.broadcast_to(values[:1], len(indices)) if is_constant(values) else values[indices]
-
-
 def select_first_match(cases: list[tuple[Mask, Any]], otherwise: Any) -> Ints:
     """A decision table: for each element, the code on the first line whose condition holds."""
-    result = np.asarray(otherwise, np.int8)
-    for condition, code in reversed(cases):  # without branches, twenty times as fast as `np.select`
-        if condition.any() or not result.ndim:
-            result = result + condition * (np.asarray(code, np.int8) - result)
-    return result
+    codes = [np.asarray(code, np.int8) for _, code in cases]
+    return np.select([condition for condition, _ in cases], codes, np.asarray(otherwise, np.int8))
 
 
 def get_sort_order(*keys: Array) -> Ints:
@@ -82,10 +68,10 @@ class Groups:
         return self.first if self.all_single else np.cumsum(self.is_first) - 1
 
     def expand_values(self, per_group: Array) -> Array:
-        return per_group if self.all_single else take_values(per_group, self.number)
+        return per_group if self.all_single else per_group[self.number]
 
     def get_last(self, values: Array) -> Array:
-        return values if self.all_single else take_values(values, self.last)
+        return values if self.all_single else values[self.last]
 
     def max(self, values: Array) -> Array:
         """Ignores NaN. Of booleans, this is "any"."""
@@ -103,18 +89,16 @@ class Groups:
         return self.first if self.all_single else np.maximum(self.last_where(condition), self.first)
 
     def last_filled(self, values: Array) -> Array:
-        if self.all_single or is_constant(values):
-            return self.get_last(values)
-        return take_values(values, self.last_or_first(is_filled(values)))
+        if self.all_single:
+            return values
+        return values[self.last_or_first(is_filled(values))]
 
     def _reduce(self, function: np.ufunc, values: Array) -> Array:
-        return (
-            self.get_last(values) if self.all_single or is_constant(values) else function.reduceat(values, self.first)
-        )
+        return values if self.all_single else function.reduceat(values, self.first)
 
 
 def find_first_indices(codes: Ints) -> Ints:
-    """For each code from 0 up, where it first stands."""
+    """Return, for each code from 0 up, the index of its first occurrence."""
     if len(codes) and codes[0] == 0 and codes[-1] == len(codes) - 1 and is_increasing(codes):
         return codes
     first = np.zeros(codes.max(initial=-1) + 1, np.intp)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..model.enums import NULL
-from .arrays import Array, Floats, Ints, is_constant, is_filled, is_increasing, take_values
+from .arrays import Array, Floats, Ints, is_filled, is_increasing
 
 
 class ErrorProof(IntEnum):
@@ -70,11 +70,9 @@ class Cells:
         """Return the rows at `indices`."""
         if len(indices) == len(self) and is_increasing(indices):
             return self
-        return type(self)(**{name: take_values(values, indices) for name, values in vars(self).items()})
+        return type(self)(**{name: values[indices] for name, values in vars(self).items()})
 
     def retry_after_s(self, now: float) -> Floats:
         """Return Retry-After in seconds. A date counts from `result_at`, or from `now` where that is null."""
-        if is_constant(self.retry_after_at):
-            return self.retry_after
         remaining_s = np.maximum(self.retry_after_at - np.where(is_filled(self.result_at), self.result_at, now), 0)
         return np.fmax(self.retry_after, remaining_s)

@@ -6,7 +6,16 @@ import pyarrow.compute as pc
 
 from ..model.keys import DAMAGED_KEY, KEY_SEPARATOR, PLACEHOLDER_KEYS, normalize_key
 from .arrays import Ints, Mask
-from .strings import Strings, find_first_equal, get_data_buffer, match_pattern, replace_where, to_numpy, to_string_array
+from .strings import (
+    Strings,
+    find_first_equal,
+    flatten_lists,
+    get_data_buffer,
+    match_pattern,
+    replace_where,
+    to_numpy,
+    to_string_array,
+)
 
 _IRREGULAR_PART = r"""[^!-~가-힣]|['"]|\)$|^\d+[.,][\d.,]*$"""
 
@@ -24,13 +33,7 @@ def normalize_keys(keys: Strings) -> Strings:
 
 def split_keys(keys: Strings) -> tuple[Strings, Ints]:
     """Return the parts of all `keys`, and for each part the index of its key."""
-    lists = pc.split_pattern(keys, KEY_SEPARATOR)
-    return pc.list_flatten(lists), to_numpy(pc.list_parent_indices(lists))
-
-
-def match_same_series(first: Strings, second: Strings) -> Mask:
-    """Return which pairs of IDs differ only in a number or a date at their ends, as 17 and 4120 or J-1 and J-2 do."""
-    return to_numpy(pc.equal(*(pc.ascii_trim(ids, "0123456789-_./: ") for ids in (first, second))))
+    return flatten_lists(pc.split_pattern(keys, KEY_SEPARATOR))
 
 
 def match_placeholder_keys(keys: Strings) -> Mask:

@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 
 from ..config.options import ReadOptions
 from ..config.policy import Policy
-from ..model.columns import IDS, ORIGIN
+from ..model.columns import IDS, ORIGIN, SURPLUS
 from ..model.enums import NULL
 from ..model.locations import SourceLocation
 from ..redaction import redact_text
 from .arrays import Ints, Mask, is_filled
 from .headers import Layout, get_column_indices
 from .raw_table import RawTable
-from .redaction import redact_ledger_column, redact_source
+from .redaction import find_shifted_secrets, mask_rows, redact_column, redact_table
 from .strings import StringColumn, Strings, create_null_column, find_text_indices, to_numpy, to_string_array
 from .typed import Defect as Defect
 from .typed import TypedLedger
@@ -67,7 +67,7 @@ class SourceTable:
     @cached_property
     def redactions(self) -> list[tuple[StringColumn, Mask | None]]:
         """Per table column: its redacted form, and the table rows that contained a secret."""
-        return redact_source(self)
+        return redact_table(self.table, self.layout)
 
     @cached_property
     def redacted_table(self) -> RawTable:
@@ -142,8 +142,18 @@ class Ledger(TypedLedger):
         if not self.has_column(column):
             return create_null_column(len(self))
         if column not in self._redacted_texts:
-            self._redacted_texts[column] = redact_ledger_column(self, column)
+            self._redacted_texts[column] = self._redact_column(column)
         return self._redacted_texts[column]
+
+    def _redact_column(self, name: str) -> StringColumn:
+        is_masked = np.zeros(len(self), bool)
+        for source, start in zip(
+            self.sources if self.has_column(SURPLUS.name) else (), self.source_starts, strict=False
+        ):
+            secret_index, is_shifted = find_shifted_secrets(source.table, source.layout)
+            if (source.get_column_index(name) or 0) > secret_index:
+                is_masked[start : start + len(source.row_indices)] = is_shifted[source.row_indices]
+        return mask_rows(redact_column(self.texts[name], name=name)[0], is_masked)
 
     def get_labels(self, column: str, codes: Ints) -> Strings:
         """Return the text that each code of `owner` or `workflow` stands for."""

@@ -1,7 +1,6 @@
 """Find and mask secrets in whole columns."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,8 @@ import pyarrow.compute as pc
 from ..model.columns import SURPLUS
 from ..redaction import MASK, PATTERNS, REPLACEMENT, get_patterns, is_secret_header
 from .arrays import Mask
+from .headers import Layout
+from .raw_table import RawTable
 from .strings import (
     StringColumn,
     Strings,
@@ -20,9 +21,6 @@ from .strings import (
     replace_where,
     to_numpy,
 )
-
-if TYPE_CHECKING:
-    from .ledger import Ledger, SourceTable
 
 
 def redact_column(column: StringColumn, header: str = "", name: str = "") -> tuple[StringColumn, Mask | None]:
@@ -40,32 +38,20 @@ def redact_column(column: StringColumn, header: str = "", name: str = "") -> tup
     return StringColumn(values, column.codes), column.expand_values(to_numpy(pc.not_equal(values, column.values)))
 
 
-def redact_source(source: SourceTable) -> list[tuple[StringColumn, Mask | None]]:
-    """Apply `redact_column` to each column of the source's table."""
-    names = {parts[0][0]: name for name, parts in source.layout.items()}
-    secret_index, is_shifted = _find_shifted_secrets(source)
+def redact_table(table: RawTable, layout: Layout) -> list[tuple[StringColumn, Mask | None]]:
+    """Apply `redact_column` to each column of `table`."""
+    names = {parts[0][0]: name for name, parts in layout.items()}
+    secret_index, is_shifted = find_shifted_secrets(table, layout)
     # Arrow compiles the pattern on every call. For many small files, a call per column would double the run time.
-    is_small = source.table.height * len(source.table.columns) <= 2_000_000
-    is_clean = is_small and not _may_contain_secret(source.table.columns)
+    is_small = table.height * len(table.columns) <= 2_000_000
+    is_clean = is_small and not _may_contain_secret(table.columns)
     redactions = []
-    for index, (header, column) in enumerate(zip(source.table.headers, source.table.columns, strict=True)):
+    for index, (header, column) in enumerate(zip(table.headers, table.columns, strict=True)):
         redacted, has_secret = column, None
         if not is_clean or is_secret_header(header):
             redacted, has_secret = redact_column(column, header, names.get(index, ""))
-        redactions.append((_mask_rows(redacted, is_shifted) if index > secret_index else redacted, has_secret))
+        redactions.append((mask_rows(redacted, is_shifted) if index > secret_index else redacted, has_secret))
     return redactions
-
-
-def redact_ledger_column(ledger: Ledger, name: str) -> StringColumn:
-    """Return the ledger column `name` with its secrets masked."""
-    column, is_masked = redact_column(ledger.texts[name], name=name)[0], np.zeros(len(ledger), bool)
-    for source, start in zip(
-        ledger.sources if ledger.has_column(SURPLUS.name) else (), ledger.source_starts, strict=False
-    ):
-        secret_index, is_shifted = _find_shifted_secrets(source)
-        if (source.get_column_index(name) or 0) > secret_index:
-            is_masked[start : start + len(source.row_indices)] = is_shifted[source.row_indices]
-    return _mask_rows(column, is_masked)
 
 
 def _may_contain_secret(columns: list[StringColumn]) -> bool:
@@ -74,16 +60,17 @@ def _may_contain_secret(columns: list[StringColumn]) -> bool:
     return contains_pattern(data, "|".join(PATTERNS).replace(r"\b", ""))  # a buffer has no cell boundaries
 
 
-def _find_shifted_secrets(source: SourceTable) -> tuple[int, Mask]:
+def find_shifted_secrets(table: RawTable, layout: Layout) -> tuple[int, Mask]:
     """Return the index of the first secret column, and the rows whose cells a surplus delimiter shifted right."""
-    headers, surplus_index = source.table.headers, source.get_column_index(SURPLUS.name)
-    if surplus_index is None:
+    headers = table.headers
+    if SURPLUS.name not in layout:
         return len(headers), np.zeros(0, bool)
     secret_index = next((index for index, header in enumerate(headers) if is_secret_header(header)), len(headers))
-    return secret_index, source.table.columns[surplus_index].is_filled()
+    return secret_index, table.columns[layout[SURPLUS.name][0][0]].is_filled()
 
 
-def _mask_rows(column: StringColumn, is_masked: Mask) -> StringColumn:
+def mask_rows(column: StringColumn, is_masked: Mask) -> StringColumn:
+    """Return `column` with `MASK` in each filled cell of the rows `is_masked`."""
     if not is_masked.any():
         return column
     if column.codes is None:

@@ -59,6 +59,16 @@ def replace_where(texts: Strings, where: Mask, transform: Callable[[Strings], St
     return pc.replace_with_mask(texts, where, transform(texts.filter(where))) if where.any() else texts
 
 
+def split_texts(texts: Strings, pattern: str) -> tuple[Strings, Ints]:
+    """Split `texts` at the regular expression `pattern`. Return all parts, and for each part the index of its text."""
+    return flatten_lists(pc.split_pattern_regex(texts, pattern))
+
+
+def flatten_lists(lists: Any) -> tuple[Strings, Ints]:
+    """Return the items of the Arrow list array `lists`, and for each item the index of its list."""
+    return lists.flatten(), to_numpy(pc.list_parent_indices(lists))
+
+
 def normalize_case(texts: Strings) -> Strings:
     """Return `texts` in NFKC and lower case."""
     return pc.utf8_lower(_normalize_unicode(texts, "NFKC"))

@@ -12,11 +12,23 @@ from ...tables.arrays import Ints, Mask, is_filled
 from ...tables.headers import get_column_indices
 from ...tables.keys import normalize_keys
 from ...tables.ledger import Defect, SourceTable
-from ...tables.strings import Strings, find_text_indices, is_empty, join_strings, to_numpy
+from ...tables.resemblance import find_variant_owners
+from ...tables.strings import (
+    StringColumn,
+    Strings,
+    flatten_lists,
+    get_data_buffer,
+    is_plain,
+    join_strings,
+    match_pattern,
+    split_texts,
+    to_numpy,
+)
 from ..cells import ParsedCells
 from ..fields import Fields
 
-_DELIMITER = r"""["']?[\t\r\n,;|]["']?"""
+_DELIMITERS = "\t\r\n,;|"
+_DELIMITER = f"""["']?[{_DELIMITERS}]["']?"""
 
 
 def find_shifted_rows(fields: Fields, parsed: ParsedCells) -> Iterator[Defect]:
@@ -39,26 +51,33 @@ def find_shifted_rows(fields: Fields, parsed: ParsedCells) -> Iterator[Defect]:
     error_counts[is_broken] = 0  # `truncated_row` covers these
     keys = normalize_keys(fields.texts[fields.key_column].take_rows())
 
+    lengths = np.setdiff1d(pc.binary_length(keys).take(candidates).unique(), [0])
     parts = []
     for source, rows in fields.iterate_sources():
         invalid_cells = {name: mask[rows] for name, mask in parsed.unparseable.items()}
         for texts, indices in (
-            *_list_cell_texts(source, error_counts[rows], invalid_cells),
+            *_list_cell_texts(source, error_counts[rows], invalid_cells, lengths),
             *_list_joined_keys(source, error_counts[rows] > 1),
             *_list_suffixes(source, has_surplus[rows], keys),
         ):
-            texts = normalize_keys(texts)
-            is_other = to_numpy(pc.not_equal(texts, keys.take(rows.start + indices))) & ~is_empty(texts)
-            parts.append((texts.filter(is_other), rows.start + indices[is_other]))
+            texts, indices = _select_possible_keys(texts, rows.start + indices, lengths)
+            is_other = to_numpy(pc.not_equal(texts, keys.take(indices)))
+            parts.append((texts.filter(is_other), indices[is_other]))
     if parts:
         texts, text_rows = zip(*parts, strict=True)
-        matches = find_text_indices(keys.take(candidates), pa.concat_arrays(list(texts)))
-        related = np.concatenate(text_rows)[matches[matches >= 0]]
-        yield Defect("unread_identity", candidates[matches >= 0], fields.key_column, related)
+        related = find_variant_owners(keys.take(candidates), pa.concat_arrays(list(texts)), np.concatenate(text_rows))
+        yield Defect("unread_identity", candidates[related >= 0], fields.key_column, related[related >= 0])
+
+
+def _select_possible_keys(texts: Strings, rows: Ints, lengths: Ints) -> tuple[Strings, Ints]:
+    """Return the normalized `texts` whose byte count is one of `lengths`, and their `rows`."""
+    texts = normalize_keys(texts)
+    is_possible = np.isin(to_numpy(pc.binary_length(texts)), lengths)
+    return texts.filter(is_possible), rows[is_possible]
 
 
 def _list_cell_texts(
-    source: SourceTable, error_counts: Ints, invalid_cells: dict[str, Mask]
+    source: SourceTable, error_counts: Ints, invalid_cells: dict[str, Mask], lengths: Ints
 ) -> Iterator[tuple[Strings, Ints]]:
     """Yield the searched cells, their delimited fields and their words, each with its row in `source`."""
     searched = dict.fromkeys(_list_data_columns(source), error_counts > 1)
@@ -66,12 +85,38 @@ def _list_cell_texts(
         for index in get_column_indices(source.layout, [name]):
             searched[index] = searched[index] | mask
     for index, mask in searched.items():
-        if len(rows := np.flatnonzero(mask)):
-            texts = source.table.columns[index].take_rows(source.row_indices[rows])
-            yield texts, rows
-            for pattern in (_DELIMITER, rf"{_DELIMITER}|\s"):
-                is_compound = to_numpy(pc.match_substring_regex(texts, pattern))
-                yield _split_texts(texts.filter(is_compound), rows[is_compound], pattern)
+        column, rows = source.table.columns[index], np.flatnonzero(mask)
+        if len(column.values) < len(rows):
+            rows = rows[_match_possible_cells(column, lengths)[source.row_indices[rows]]]
+        if len(rows):
+            yield from _list_variants(column.take_rows(source.row_indices[rows]), rows)
+
+
+def _match_possible_cells(column: StringColumn, lengths: Ints) -> Mask:
+    """Return the rows that have a variant of one of `lengths`. Each distinct value is split once."""
+    is_possible = np.zeros(len(column.values), bool)
+    for texts, indices in _list_variants(column.values, np.arange(len(column.values))):
+        is_possible[_select_possible_keys(texts, indices, lengths)[1]] = True
+    return column.expand_values(is_possible)
+
+
+def _list_variants(texts: Strings, rows: Ints) -> Iterator[tuple[Strings, Ints]]:
+    """Yield `texts`, their delimited fields and the words of those, each with its element of `rows`."""
+    yield texts, rows
+    data = bytes(get_data_buffer(texts))
+    if any(character in data for character in _DELIMITERS.encode()):
+        is_compound = match_pattern(texts, _DELIMITER)
+        parts, owners = split_texts(texts.filter(is_compound), _DELIMITER)
+        yield parts, rows[is_compound][owners]
+        yield from _list_words(parts, rows[is_compound][owners])
+        texts, rows = texts.filter(~is_compound), rows[~is_compound]
+    yield from _list_words(texts, rows)
+
+
+def _list_words(texts: Strings, rows: Ints) -> Iterator[tuple[Strings, Ints]]:
+    if not is_plain(texts):
+        words, owners = flatten_lists(pc.ascii_split_whitespace(texts))
+        yield words, rows[owners]
 
 
 def _list_joined_keys(source: SourceTable, is_searched: Mask) -> Iterator[tuple[Strings, Ints]]:
@@ -102,9 +147,5 @@ def _list_data_columns(source: SourceTable) -> list[int]:
 
 def _split_rows(source: SourceTable, is_selected: Mask) -> tuple[Strings, Ints]:
     cells = (source.table.columns[i].take_rows(source.row_indices[is_selected]) for i in _list_data_columns(source))
-    return _split_texts(join_strings(*cells, separator="\t"), np.flatnonzero(is_selected), _DELIMITER)
-
-
-def _split_texts(texts: Strings, rows: Ints, pattern: str) -> tuple[Strings, Ints]:
-    lists = pc.split_pattern_regex(texts, pattern)
-    return pc.list_flatten(lists), rows[to_numpy(pc.list_parent_indices(lists))]
+    parts, owners = split_texts(join_strings(*cells, separator="\t"), _DELIMITER)
+    return parts, np.flatnonzero(is_selected)[owners]
