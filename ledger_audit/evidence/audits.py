@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.json
 
 from ..errors import LedgerError
 from ..model.aliases import normalize_token
@@ -39,6 +40,13 @@ SCHEMA = pa.schema(
         **dict.fromkeys(FLAGS, pa.bool_()),
     }
 )
+
+_ROW_SCHEMA = pa.schema(
+    dict.fromkeys(("request_key", "run_id", "verdict", "outcome", "reason_code"), pa.string())
+    | {"attempts_used": pa.float64()}
+)
+_ROW_BOUNDARY = b'},{"row":'
+_CHUNK_BYTES = 1 << 24
 
 
 @dataclass
@@ -94,13 +102,18 @@ class EarlierAudit:
         from pydantic_core import from_json
 
         try:
+            text, rows = _extract_rows(text)
             audit = from_json(text)
             if audit["format"] != FORMAT:
                 raise LedgerError("newer_format", format=audit["format"])
             if audit.get("filtered"):
                 raise LedgerError("filtered_audit")
             baseline = audit["baseline"]
-            requests = _read_rows(audit["rows"], baseline["carried"], has_flags="requests" in baseline)
+            requests = _read_rows(
+                rows or pa.Table.from_pylist(audit["rows"], _ROW_SCHEMA),
+                baseline["carried"],
+                has_flags="requests" in baseline,
+            )
             if "requests" in baseline:
                 count = len(baseline["requests"]["key"])  # earlier releases stored fewer columns
                 defaults = {"run_id": [""] * count, "has_unread_note": [False] * count}
@@ -138,18 +151,36 @@ def _convert_to_row(request: dict[str, Any]) -> RowVersion:
     )
 
 
-def _read_rows(rows: list[dict[str, Any]], carried: dict[str, float], has_flags: bool) -> Any:
-    rows = [row for row in rows if row["verdict"] != "superseded" and row["request_key"]]
-    columns: dict[str, list[Any]] = {
-        name: [row[name] for row in rows] for name in ("verdict", "outcome", "attempts_used")
-    }
-    columns["key"] = [row["request_key"] for row in rows]
-    columns["run_id"] = [row["run_id"] or "" for row in rows]
-    columns["carried"] = [carried.get(key, 0) for key in columns["key"]]
-    columns |= dict.fromkeys(TIMES, [None] * len(rows)) | dict.fromkeys(FLAGS, [False] * len(rows))
+def _extract_rows(text: bytes) -> tuple[bytes, Any]:
+    """Return the document without its rows, and the rows as a table; or `text` and None if it was reformatted.
+
+    Arrow reads only the six fields that are needed. Python objects for a million rows take three times as long.
+    """
+    first, last = text.find(b',"rows":[{"row":'), text.rfind(b'}],"findings":[')
+    if first < 0 or last < first:
+        return text, None
+    options = pyarrow.json.ParseOptions(explicit_schema=_ROW_SCHEMA, unexpected_field_behavior="ignore")
+    tables, start = [], (first := first + len(b',"rows":['))
+    while start < last:
+        end = end if (end := text.find(_ROW_BOUNDARY, start + _CHUNK_BYTES, last)) >= 0 else last
+        lines = text[start : end + 1].replace(_ROW_BOUNDARY, _ROW_BOUNDARY.replace(b",", b"\n"))
+        tables.append(pyarrow.json.read_json(pa.BufferReader(lines), parse_options=options))
+        start = end + 2
+    return text[:first] + text[last + 1 :], pa.concat_tables(tables)
+
+
+def _read_rows(rows: Any, carried: dict[str, float], has_flags: bool) -> Any:
+    rows = rows.filter((pc.field("verdict") != "superseded") & (pc.field("request_key") != "")).combine_chunks()
+    columns = {name: rows[name] for name in ("verdict", "outcome", "attempts_used")}
+    columns |= {"key": rows["request_key"], "run_id": rows["run_id"].fill_null("")}
+    indices = pc.index_in(rows["request_key"], to_string_array(list(carried)))
+    columns["carried"] = pa.array(carried.values(), pa.float64()).take(indices).fill_null(0)
+    columns |= dict.fromkeys(TIMES, pa.nulls(len(rows), pa.float64())) | dict.fromkeys(
+        FLAGS, pa.repeat(False, len(rows))
+    )
     if not has_flags:  # release 0.1.0 stored none, so any `no` may have been undated
-        columns["has_undated_no"] = [row["outcome"] == "no" and bool(row["attempts_used"]) for row in rows]
-        columns["is_running"] = [row["reason_code"] == "running" for row in rows]
-        columns["is_in_flight"] = [row["reason_code"] == "in_flight" and not row["attempts_used"] for row in rows]
-        columns["is_manual"] = [row["reason_code"] == "taken_over" for row in rows]
+        reasons, was_sent = to_numpy(rows["reason_code"]), to_numpy(rows["attempts_used"]) > 0
+        columns["has_undated_no"] = (to_numpy(rows["outcome"]) == "no") & was_sent
+        columns["is_running"], columns["is_manual"] = reasons == "running", reasons == "taken_over"
+        columns["is_in_flight"] = (reasons == "in_flight") & ~was_sent
     return pa.table(columns, SCHEMA)

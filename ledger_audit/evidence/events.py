@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 
 from ..model.aliases import normalize_token
 from ..model.recordings import Recording, RowChange
-from .facts import Attempt, Fact, FactKind
+from .facts import Attempt, Fact, FactKind, get_position
+from .versions import RowVersion, list_version_facts
 
 
 @dataclass
@@ -73,7 +74,24 @@ def is_unobserved(recording: Recording) -> bool:
     return recording.position == recording.id
 
 
-def list_recorded_facts(recording: Recording) -> Iterator[tuple[str, Fact]]:
+class RecordedFacts:
+    """The facts that recordings state, by key."""
+
+    def __init__(self, recordings: Sequence[Recording]) -> None:
+        self.by_key: dict[str, list[Fact]] = {}
+        for recording in recordings:
+            for key, fact in _list_statements(recording):
+                self.by_key.setdefault(key, []).append(fact)
+        self._verifiers = {each.position: each.user for each in recordings if any(c.fact == "no" for c in each.changes)}
+
+    def list_facts(self, key: str, versions: list[RowVersion], others: Sequence[Fact] = ()) -> list[Fact]:
+        """Return all facts of `key` in order: the recorded ones, those of its row `versions`, and `others`."""
+        if key in self.by_key:
+            versions = [version._replace(user=self._verifiers.get(version.since)) for version in versions]
+        return sorted([*others, *self.by_key.get(key, ()), *list_version_facts(versions)], key=get_position)
+
+
+def _list_statements(recording: Recording) -> Iterator[tuple[str, Fact]]:
     """Yield, with its key, each statement of `recording` that outlives the cells that it wrote."""
     for change in recording.changes:
         if change.journal_row_id is not None:

@@ -58,7 +58,9 @@ class LedgerRow:
 class RequestRows(dict[str, list[LedgerRow]]):
     """Rows by key, in ledger order."""
 
-    times: _Times = {}
+    def __init__(self) -> None:
+        super().__init__()
+        self.times: _Times = {}  # for the rows that only the journal has
 
 
 def read_request_rows(

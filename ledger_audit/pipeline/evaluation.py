@@ -12,26 +12,28 @@ from ..engine.result import AuditResult
 from ..engine.rules import drop_closed_findings
 from ..engine.rules.warnings import WARNINGS
 from ..errors import add_error_context
-from ..evidence.audits import EarlierAudit
 from ..evidence.facts import Facts
 from ..parsing.ledger import extract_ledger, type_ledger
+from ..tables.ledger import Ledger
+from ..tables.receipts import Receipts
 from .facts import FactCollector
 from .inputs import AuditInputs
 from .observing import observe_fields, store_observations
 from .other_journals import find_journal_defects
 from .receipts import link_receipts
-from ..tables.ledger import Ledger
-from ..tables.receipts import Receipts
 
 
 def evaluate_inputs(inputs: AuditInputs) -> AuditResult:
     """Decide every request of `inputs`. For inputs from `load_inputs`, append what has changed to their journals."""
     options = inputs.options.read_options
-    with add_error_context(inputs.options.lang):
+    with add_error_context(inputs.options.lang), ThreadPoolExecutor(1) as pool:
         fields, projection = extract_ledger(inputs.tables, options, inputs.recordings)
-        observations = observe_fields(inputs, fields)
-        collector = FactCollector(inputs, fields, observations)
-        ledger = type_ledger(fields, projection, options, collector.vanished)
+        # Comparing with the journal beside parsing uses the second core, since both are mostly Arrow calls.
+        comparison = pool.submit(observe_fields, inputs, fields)
+        ledger = type_ledger(fields, projection, options)
+        collector = FactCollector(inputs, fields, observations := comparison.result())
+        if collector.absent.vanished_rows:
+            ledger = type_ledger(fields, projection, options, collector.absent.vanished_rows)
     with add_error_context(inputs.lang), ThreadPoolExecutor(1) as pool:
         stored = pool.submit(store_observations, inputs, observations if inputs.stores_observations else {})
         ledger.defects += find_journal_defects(ledger, inputs)
