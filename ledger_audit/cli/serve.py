@@ -42,7 +42,7 @@ def command(ledgers: tuple[str, ...], port: int, no_browser: bool, in_place: boo
 
 def _interrupt_on_termination() -> None:
     """Handle a termination signal as Ctrl+C, which finishes the current request and removes the uploads."""
-    for number in (signal.SIGTERM, signal.SIGBREAK if sys.platform == "win32" else signal.SIGHUP):
+    for number in (member for member in signal.Signals if member.name in ("SIGTERM", "SIGHUP", "SIGBREAK")):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, signal.default_int_handler)
 

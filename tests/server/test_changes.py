@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from browser import get_visible_keys
-from ledgers import make_request, make_time, save_file, to_csv
+from ledgers import audit, make_request, make_time, save_file, to_csv
 from playwright.sync_api import expect
 from review_app import (
     apply_preview,
@@ -95,6 +95,15 @@ def test_a_handover_is_logged_and_the_next_shift_keeps_the_evidence(open_app, se
     page.get_by_role("link", name="Changes").click()
     expect(page.locator(".change h2")).to_contain_text(["Seen in the ledger", "Handed over first-user"])
     assert list(Path().glob("*.shift-*")) == []
+
+
+def test_a_shift_file_of_an_earlier_release_is_imported_once(serve, open_url):
+    audit(save_workbook(make_unknown(1))).write(shift_path := Path("ledger.shift-20260901-000000Z.json"))
+    save_workbook(make_request(1, error="429", applied=""))
+    assert audit_verdicts() == {"K-1": "retry"}
+    expect(open_url(serve("ledger.xlsx").url).locator("[data-section=look] .key")).to_have_text(["K-1"])
+    shift_path.unlink()
+    assert audit_verdicts() == {"K-1": "reconcile"}
 
 
 def test_a_restart_after_every_step_gives_the_same_state(serve, open_url, tmp_path, monkeypatch):

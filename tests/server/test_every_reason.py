@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import pytest
-from ledgers import make_row, make_second_attempt, make_time, make_unsent_row, save_file, to_csv
+from ledgers import drop_columns, make_row, make_second_attempt, make_time, make_unsent_row, save_file, to_csv
 from playwright.sync_api import expect
 from review_app import apply_preview, click_button, save_workbook, wait_until_changed
 
 from ledger_audit.model.enums import Reason, get_slug
+
+pytestmark = pytest.mark.slow
 
 UNKNOWN = {"error": "timeout", "applied": "unknown"}
 YES, NO, CLOSE = ("yes", {}), ("no", {}), ("close", {})
@@ -26,8 +28,8 @@ class Case(NamedTuple):
     receipts: str = ""  # the entries of an export that is complete until 08:30
 
 
-def correct_cell(value, **fields):
-    return "correct", fields | {"value": value}
+def correct_cell(value):
+    return "correct", {"value": value}
 
 
 def make_entry(key="K-1", status="paid", clock="08:00:02"):
@@ -40,10 +42,10 @@ CASES = {
     "bad_evidence": Case([make_row(attempts=-1)], [correct_cell("1")], DUE),
     "key_conflict": Case([make_row(amount=10), make_second_attempt(amount=20)], [CLOSE], CLOSED),
     "missing_receipt": Case(
-        [make_row(applied="yes"), CONTROL],
-        [CLOSE],
+        [make_row(error="OK", applied="yes"), CONTROL],
+        [("no", {"note": "the gateway has no such payment"}), CLOSE],
         CLOSED,
-        receipts=make_entry("K-9") + make_entry("Z", clock="07:00:00"),
+        receipts=make_entry("WEB-1", clock="00:01:05") + make_entry("K-9") + make_entry("WEB-2", clock="08:20:05"),
     ),
     "applied": Case([make_row(applied="yes")], [], DONE),
     "receipt_found": Case([make_row(**UNKNOWN)], [], DONE, receipts=make_entry()),
@@ -73,7 +75,7 @@ CASES = {
     "at_limit": Case([make_row(attempts=3)], [RESUME], DUE),
     "receipt": Case([make_row(result_id="TX-1")], [YES], DONE),
     "marked_done": Case([make_row(state="done")], [NO], DUE),
-    "unreadable_state": Case([make_row(state="zzz")], [correct_cell("")], DUE),
+    "unreadable_state": Case([make_row(state="zzz")], [correct_cell(""), NO], DUE),
     "held": Case([make_row(state="manual_stop")], [RESUME], DUE),
     "forbidden_by_note": Case([make_row(note="do not retry")], [YES], DONE),
     "stopped_earlier": Case([make_row()], [RESUME], DUE, earlier_rows=[make_row(state="closed")]),
@@ -83,7 +85,9 @@ CASES = {
     "wait_too_long": Case([make_row(base_wait_s=10**8)], [correct_cell("10")], DUE),
     "no_time_left": Case([make_row(deadline=make_time("08:00:05"))], [EXTEND], DUE),
     "truncated_row": Case([make_row()], [("Skip line 3", None)], DUE),
-    "ambiguous_header": Case([make_row(**{"applied?": "yes", "is applied": "yes"})], [CLOSE], CLOSED),
+    "ambiguous_header": Case(
+        [drop_columns(row, "request_key") | {"ref": "K-1"} for row in (make_row(), CONTROL)], [CLOSE], CLOSED, key="R-1"
+    ),
     "unread_identity": Case([make_row(), make_row(run_id="", request_key="", applied="yes")], [CLOSE], CLOSED),
     "damaged_key": Case([make_row(request_key="1.23457E+17")], [CLOSE], CLOSED, key="1.23457E+17"),
     "similar_key": Case([make_row(), make_row(run_id="R-2", request_key="k-1", applied="yes")], [CLOSE], CLOSED),
@@ -109,6 +113,7 @@ def open_case(reason, serve, open_url, cli):
         options |= {
             "receipts": [save_file("order_id,status,time\n" + case.receipts, "gateway.csv")],
             "receipts_applied": ["paid"],
+            "receipts_reversed": ["refunded"],
             "receipts_until": make_time("08:30:00"),
             "receipts_delay": "1m",
             "receipts_count": case.receipts.count("\n"),

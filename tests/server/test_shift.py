@@ -51,7 +51,7 @@ def test_a_shift_from_an_unfamiliar_ledger_to_the_handover(serve, open_url, lang
     check_screen(translate("app.start.title"))
     page.get_by_role("button", name="ledger.xlsx").click()
     check_screen(translate("setup.title"))
-    select_answer(page, "Go", translate("setup.column.attempts"))
+    page.locator('[name="answer:column:Go"]').select_option("attempts")
     page.locator('[name="answer:timezone"]').fill("Asia/Seoul")
     click_button(page, translate("app.preview.show"))
     apply_preview(page, is_acknowledged=page.get_by_role("checkbox").count())

@@ -27,7 +27,17 @@ MAX_MINOR_KEYS = 20  # of a section that is not urgent
 MAX_OWNERS = 10
 _MAX_KEYS = MAX_CHARACTERS // len("`K`, ")
 # The parts of the note, in the order in which they appear.
-_PARTS = ("title", "duplicates", Section.STOP, "scope", *OPEN[1:], "receipts", "owners", "changes", "footer")
+_PARTS: tuple[str | Section, ...] = (
+    "title",
+    "duplicates",
+    Section.STOP,
+    "scope",
+    *OPEN[1:],
+    "receipts",
+    "owners",
+    "changes",
+    "footer",
+)
 
 type PartName = str | Section
 
@@ -36,7 +46,8 @@ class _Note:
     """The parts of a note that stays within `max_length` characters."""
 
     def __init__(self, stop_keys: str) -> None:
-        self.parts: dict[PartName, str] = dict.fromkeys(_PARTS, "") | {Section.STOP: stop_keys}
+        self.parts: dict[PartName, str] = dict.fromkeys(_PARTS, "")
+        self.parts[Section.STOP] = stop_keys
         length = len(self.join_parts())
         self.max_length = MAX_CHARACTERS if length <= MAX_CHARACTERS else length + OVERFLOW_CHARACTERS
 
