@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import attrgetter
 
 from ..i18n.translator import Translator
+from ..model.texts import format_amount, truncate_text
 from .selection import Alert
 
 MAX_LISTED_REQUESTS = 20
@@ -21,8 +22,7 @@ def neutralize_text(text: str, max_length: int) -> str:
     Every change is visible. A key that was copied with an invisible character would not be found at the target, and
     that would pass for proof that it was not applied.
     """
-    text = " ".join(text.split())
-    text = text if len(text) <= max_length else f"{text[: max_length - 1]}…"
+    text = truncate_text(" ".join(text.split()), max_length)
     text = "".join(character if character.isprintable() else "�" for character in text)
     text = _ACTIVE_CHARACTERS.sub(r"(\g<0>)", text)
     return text.replace("<", "‹").replace(">", "›").replace("](", "] (").replace("{{", "{ {")
@@ -52,16 +52,12 @@ def estimate_length(line: str) -> int:
     return len(line.encode("utf-16-le")) // 2 + 2 + len(re.findall(r"[!-/:-@\[-`{-~]", line)) + 4 * line.count("&")
 
 
-def _format_amount(amount: float) -> str:
-    return "" if math.isnan(amount) else f"{amount:,.2f}".removesuffix(".00")
-
-
 def _format_heading(alerts: list[Alert], translate: Translator) -> str:
     heading = translate(f"alert.{alerts[0].kind}", count=len(alerts))
     amounts = [alert.amount for alert in alerts if not math.isnan(alert.amount)]
-    return f"{heading} {translate('alert.total', amount=_format_amount(sum(amounts)))}" if amounts else heading
+    return f"{heading} {translate('alert.total', amount=format_amount(sum(amounts)))}" if amounts else heading
 
 
 def _format_alert(alert: Alert) -> str:
-    parts = (neutralize_text(alert.key, 100), _format_amount(alert.amount), neutralize_text(alert.owner, 30))
+    parts = (neutralize_text(alert.key, 100), format_amount(alert.amount), neutralize_text(alert.owner, 30))
     return f"• {' · '.join(filter(None, parts))}"

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ValidationError
 from ..config.options import AuditOptions
 from ..engine.result import AuditResult
 from ..errors import LedgerError
-from ..evidence.store import read_setting, write_setting
 from ..i18n.translator import Translator, get_system_language
 from ..pipeline import AuditInputs
 from ..pipeline.sidecars import JOURNAL_SUFFIX, get_sidecar_path
@@ -19,6 +18,7 @@ from ..pipeline.tracking import start_tracking
 from ..sources.reader import get_source_name, list_sources
 from ..storage.database import is_journal, open_database
 from ..storage.locks import SessionPool
+from ..storage.settings import read_setting, write_setting
 from ..tables.timestamps import DAY_S
 from .delivery import Destination
 from .message import estimate_length, format_alerts, neutralize_text

@@ -12,7 +12,8 @@ from ..model.keys import is_damaged_key
 from ..model.shell import quote_command
 from ..storage.database import BUSY_TIMEOUT_S
 from ..storage.locks import Lock, list_lock_names
-from ..storage.rows import JournalRow, find_open_attempt, format_time, get_lease_end, remove_retracted
+from ..storage.rows import find_open_attempt, format_time, get_lease_end, remove_retracted
+from ..storage.sessions import JournalRow
 from .context import JournalContext
 from .errors import SendBlockedError
 from .request import Request

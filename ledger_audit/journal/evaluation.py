@@ -36,7 +36,7 @@ def evaluate_requests(steps: Sequence[Evaluate]) -> list[Status]:
     for indices in groups.values():
         policy, now = steps[indices[0]].policy, max(steps[index].now for index in indices)
         ledger = build_typed_ledger([row for index in indices for row in steps[index].rows])
-        statuses |= zip(indices, _read_statuses(decide(ledger, (), policy, now), range(len(indices))), strict=True)
+        statuses |= zip(indices, _read_statuses(decide(ledger, {}, policy, now), range(len(indices))), strict=True)
     return [statuses[index] for index in range(len(steps))]
 
 

@@ -53,7 +53,7 @@ def clean_text(text: str) -> str:
 def _is_proven_unapplied(attempt: Attempt, error: BaseException, policy: Policy) -> bool:
     if isinstance(error, NotSentError) and not error._end_event:
         return True
-    if not all(map(_is_refused, attempt._calls + attempt._unattributed_calls)):
+    if not all(map(_is_definite_failure, attempt._calls + attempt._unattributed_calls)):
         return False
     if attempt._calls:  # an interrupt can leave work under way, and an invalid return value may mean success
         return isinstance(error, Exception) and not isinstance(error, UnknownOutcomeError)
@@ -61,7 +61,7 @@ def _is_proven_unapplied(attempt: Attempt, error: BaseException, policy: Policy)
     return isinstance(error, NotAppliedError) and error._end_event < attempt._start_event and policy.inner_attempts == 1
 
 
-def _is_refused(call: HttpCall) -> bool:
+def _is_definite_failure(call: HttpCall) -> bool:
     return not call.may_hide_retries and (not call.has_connected or call.status in DEFINITE_STATUSES)
 
 

@@ -23,7 +23,7 @@ from .results import Applied, Outcome, SendResult, Status
 from .steps import Send
 
 type Answer = Applied[Any] | Literal["yes", "no", "partial", "unknown"] | str | None
-type Verify = Callable[[str], Answer]
+type SyncVerify = Callable[[str], Answer]
 type AsyncVerify = Callable[[str], Awaitable[Answer] | Answer]
 
 
@@ -60,7 +60,7 @@ class Journal:
         key: str,
         send: Callable[[Attempt], SendResult],
         *,
-        verify: Verify | None = None,
+        verify: SyncVerify | None = None,
         workflow: str | None = None,
         deadline: Deadline | None = None,
         timeout_s: float | None = None,
@@ -130,7 +130,7 @@ class Journal:
         concurrency: int = 8,
         max_failures: int | None = 20,
         on_outcome: Callable[[Outcome], object] | None = None,
-        verify: Verify | None = None,
+        verify: SyncVerify | None = None,
         workflow: str | None = None,
         deadline: Deadline | None = None,
         timeout_s: float | None = None,
@@ -176,7 +176,7 @@ class Journal:
             status = status._replace(next_run_at=None)
         return claim.create_outcome(status)
 
-    def reconcile(self, verify: Verify, *, workflow: str | None = None, concurrency: int = 8) -> list[Outcome]:
+    def reconcile(self, verify: SyncVerify, *, workflow: str | None = None, concurrency: int = 8) -> list[Outcome]:
         """Verify each unknown outcome that has settled, and return the outcomes of those keys. It sends nothing.
 
         If the journal has several workflows, `workflow` must name the one that `verify` answers for; "" is none.
@@ -235,7 +235,7 @@ class Journal:
     def _run_tasks(
         self,
         tasks: list[Task],
-        verify: Verify | None,
+        verify: SyncVerify | None,
         concurrency: int,
         max_failures: int | None,
         max_wait_s: float,

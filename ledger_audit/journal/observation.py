@@ -20,7 +20,7 @@ def observe[Client](client: Client) -> Client:
     """Record the calls of `client` during attempts, and return it.
 
     `client` is a `requests.Session`, or a `Client` or `AsyncClient` of httpx or httpx2. By using it you declare that
-    an attempt has no other side effect: one that raises was not applied if each of its changing calls was refused.
+    an attempt has no other side effect: one that raises was not applied if each changing call failed definitely.
     """
     # A client's library is imported already, so none of them is a dependency.
     if (requests := sys.modules.get("requests")) and isinstance(client, requests.Session):

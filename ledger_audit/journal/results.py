@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from ..storage.rows import JournalRow
+from ..storage.sessions import JournalRow
 
 # The slugs of `model.enums.Verdict` and `Reason`, for type checkers.
 type VerdictName = Literal[
@@ -17,7 +17,7 @@ type ReasonCode = Literal[
     "past_deadline", "at_limit", "receipt", "marked_done", "unreadable_state", "held", "forbidden_by_note",
     "stopped_earlier", "unapproved_restart", "unknown_cause", "no_base_wait", "wait_too_long", "no_time_left",
     "truncated_row", "ambiguous_header", "unread_identity", "damaged_key", "similar_key", "swapped_ids",
-    "other_journal", "not_sent", "not_applied", "safe_to_repeat",
+    "other_journal", "vanished", "unread_note", "not_sent", "not_applied", "safe_to_repeat",
 ]  # fmt: skip
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..model.aliases import MEANINGS
 from ..model.enums import NULL
-from ..storage.rows import JournalRow
+from ..storage.sessions import JournalRow
 from ..tables.arrays import Array
 from ..tables.cells import Cells, ErrorProof
 from ..tables.typed import TypedLedger

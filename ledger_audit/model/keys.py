@@ -12,6 +12,11 @@ DAMAGED_KEY = rf"(?:^|\|){SCIENTIFIC_NOTATION}(?:$|\|)|{DECODING_DAMAGE}"
 # What people and programs write instead of a key that they do not have.
 PLACEHOLDER_KEYS = ("-", "--", "n/a", "N/A", "<NA>", "nan", "NaN", "None", "null", "NULL", "\\N", "undefined", "없음")
 
+LIST_SEPARATOR = r"\s*[,;\r\n]\s*"  # between the keys of "INV-3, INV-4"
+SHORT_NUMBER = r"^\d{0,3}$"  # a digit group or a quantity, and so no item of a list
+SERIAL_CHARACTERS = "0123456789-_./: "  # of the number or date in which the IDs of one series differ
+UNDECODABLE = "[^ ->@-~]+"  # the characters that a wrong encoding changes, and the "?" that it leaves
+
 _NUMBER = re.compile(r"(\d+|\d{1,3}(?:,\d{3})+|\d{1,3}(?:\.\d{3}){2,})(?:\.0+)?", re.ASCII)
 _QUOTES = "'‘’\"“”"
 _RETRY_REMARK = re.compile(
@@ -32,6 +37,19 @@ def normalize_key(key: str) -> str:
 def is_damaged_key(key: str) -> bool:
     """Return whether `key` is a placeholder, or lost digits in a spreadsheet or characters in decoding."""
     return key in PLACEHOLDER_KEYS or re.search(DAMAGED_KEY, key) is not None
+
+
+def split_key_list(key: str) -> list[str]:
+    """Return the normalized items of a `key` such as "INV-3, INV-4", or an empty list."""
+    if len(items := re.split(LIST_SEPARATOR, key)) == 1:
+        return []
+    return [item for item in dict.fromkeys(map(normalize_key, items)) if not re.match(SHORT_NUMBER, item)]
+
+
+def is_key_series(items: list[str]) -> bool:
+    """Return whether several `items` have one length or one stem, unlike the fields of "Kim,7"."""
+    lengths, stems = set(map(len, items)), {item.strip(SERIAL_CHARACTERS) for item in items}
+    return len(items) > 1 and (len(lengths) == 1 or len(stems) == 1)
 
 
 def _normalize_part(part: str) -> str:

@@ -17,8 +17,9 @@ from ..parsing.damage.earlier_keys import AbsentRequests, cover_absent_requests,
 from ..parsing.fields import Fields
 from ..parsing.stored_rows import TypedRows, store_rows
 from ..tables.arrays import Ints, Mask
-from ..tables.ledger import Defect, Ledger
+from ..tables.ledger import Ledger
 from ..tables.strings import Strings, find_text_indices, is_empty, to_numpy, to_string_array
+from ..tables.typed import Defect
 from .absent_requests import resolve_absent_keys
 from .comparison import compare_audit
 from .inputs import AuditInputs

@@ -14,8 +14,9 @@ from ..evidence.retractions import apply_retractions
 from ..evidence.versions import list_version_facts
 from ..model.enums import Applied
 from ..tables.keys import normalize_keys
-from ..tables.ledger import Defect, Ledger
+from ..tables.ledger import Ledger
 from ..tables.strings import Strings, find_text_indices, to_numpy, to_string_array
+from ..tables.typed import Defect
 from .inputs import AuditInputs
 from .removed_rows import RemovedRows
 

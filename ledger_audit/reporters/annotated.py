@@ -13,7 +13,7 @@ from ..model.enums import Applied, Reason, Verdict
 from ..tables.arrays import Ints, is_in
 from ..tables.findings import HEADER
 from ..tables.headers import get_column_indices
-from ..tables.ledger import SourceTable
+from ..tables.ledger import SourceTable, flag_source_rows
 from ..tables.strings import StringColumn, Strings, create_null_column, join_strings, to_string_array
 from ..triage.changes import ChangeKind
 from .baseline import format_baseline_cells
@@ -118,7 +118,7 @@ def _build_baseline_cells(summary: Summary, is_one_table: bool) -> tuple[Ints, S
     carries the outcome that they show.
     """
     result, sources, rows = summary.result, summary.result.ledger.sources, summary.result.history.verdict_row
-    is_mapped = np.repeat([bool(source.policy.columns) for source in sources], np.diff(result.ledger.source_starts))
+    is_mapped = flag_source_rows(sources, lambda source: source.policy.columns)
     if is_one_table and is_mapped.any() and not is_mapped.all():
         mapped_rows = result.history.find_last_rows(is_mapped)
         is_split = (mapped_rows >= 0) & (result.history.find_last_rows(~is_mapped) >= 0)

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ..i18n.translator import Translator
 from ..model.enums import get_slug
+from ..model.texts import ELLIPSIS, format_amount
 from ..tables.arrays import Array, Floats, Ints, is_filled
 from ..tables.strings import Strings, get_data_buffer, join_strings, replace_where, to_numpy, to_string_array
 from ..tables.timestamps import get_utc_offsets, to_datetime64
@@ -29,11 +30,6 @@ def format_quantity(translate: Translator, value: float) -> str:
     return translate("metric.unlimited") if value == np.inf else f"{value:,.12g}"
 
 
-def format_amount(amount: float) -> str:
-    """Format `amount` with digit grouping, and NaN as an empty string."""
-    return "" if np.isnan(amount) else f"{amount:,.2f}".removesuffix(".00")
-
-
 def format_amounts(amounts: Floats) -> Strings:
     distinct, codes = np.unique(amounts, return_inverse=True)
     return select_texts(list(map(format_amount, distinct.tolist())), codes)
@@ -41,7 +37,9 @@ def format_amounts(amounts: Floats) -> Strings:
 
 def truncate_texts(texts: Strings, length: int) -> Strings:
     too_long = to_numpy(pc.utf8_length(texts)) > length
-    return replace_where(texts, too_long, lambda long: join_strings(pc.utf8_slice_codeunits(long, 0, length - 1), "…"))
+    return replace_where(
+        texts, too_long, lambda long: join_strings(pc.utf8_slice_codeunits(long, 0, length - 1), ELLIPSIS)
+    )
 
 
 def replace_empty_with_null(texts: Strings) -> Any:
@@ -93,15 +91,19 @@ def format_by_case(cases: Ints, format_case: Callable[[int, Ints], Strings]) -> 
     return pa.concat_arrays(pieces).take(indices)
 
 
-def get_wall_clock(seconds: Floats, zone: tzinfo) -> Floats:
+def _get_wall_clock(seconds: Floats, zone: tzinfo) -> Floats:
     """Return local times, rounded up to whole seconds so that a next run is never shown early."""
     return np.ceil(seconds.round(3)) + get_utc_offsets(seconds, zone)
 
 
+def format_wall_clock(seconds: Floats, zone: tzinfo) -> Any:
+    """Format times as 2026-09-01 09:00:15, and NaN as null."""
+    return _cast_to_text(to_datetime64(_get_wall_clock(seconds, zone), "s"))
+
+
 def format_clock_times(seconds: Floats, zone: tzinfo) -> Strings:
     """Format times as 2026-09-01 09:00:15 KST."""
-    wall_clock = _cast_to_text(to_datetime64(get_wall_clock(seconds, zone), "s"))
-    return _append_zone(wall_clock, seconds, zone, lambda timestamp: f" {timestamp.tzname()}")
+    return _append_zone(format_wall_clock(seconds, zone), seconds, zone, lambda timestamp: f" {timestamp.tzname()}")
 
 
 def format_iso_times(seconds: Floats, zone: tzinfo) -> Strings:

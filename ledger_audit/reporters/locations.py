@@ -104,7 +104,7 @@ class LocationFormatter:
         def describe_source_cells(source_index: int, indices: Ints) -> Strings:
             source = self.ledger.sources[source_index]
             index = get_column_index(source, column)
-            key = "absent_" * (index is None) + ("grid" if source.table.is_grid else "field")
+            key = ("absent_" if index is None else "") + ("grid" if source.table.is_grid else "field")
             values = {"column": self.get_header(column, source_index), "letter": get_column_letter(index or 0)}
             values["row"] = format_numbers(self.get_row_numbers(rows[indices]))
             return fill_template(self.translate.texts[f"cell.{key}"], len(indices), values.__getitem__)

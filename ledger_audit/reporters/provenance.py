@@ -72,13 +72,12 @@ class Provenance:
         skipped_row_count = sum(source.skipped_row_count for source in sources)
         named: dict[str, list[str]] = {}
         for source in sources:
-            prefix = f"{source.table.sheet or source.table.name}:" * (len(sources) > 1)
+            prefix = f"{source.table.sheet or source.table.name}:" if len(sources) > 1 else ""
             for kind, numbers in list_skipped_rows(source).items():
                 named.setdefault(f"skipped_{kind}", []).extend(f"{prefix}{number}" for number in numbers)
         skipped_row_count -= sum(map(len, named.values()))
         assumed = {
-            "sources": join_names([wording.source_labels[index] for index in wording.used_sources])
-            * (len(sources) > 1),
+            "sources": len(sources) > 1 and join_names([wording.source_labels[i] for i in wording.used_sources]),
             "skipped_files": join_names(
                 [f"{name} ({translate(f'skip_cause.{cause}')})" for name, cause in self.skipped]
             ),
@@ -118,7 +117,7 @@ class Provenance:
         }
         for name, table in tables.items():
             if table.sha256:
-                lines[translate("assumed.sha256") + f" ({name})" * (len(tables) > 1)] = table.sha256
+                lines[translate("assumed.sha256") + (f" ({name})" if len(tables) > 1 else "")] = table.sha256
         return lines
 
     def serialize_assumptions(self, source_indices: list[int]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from ..engine.receipts.requests import ReceiptReason
 from ..engine.result import AuditResult
 from ..i18n.translator import Translator
 from ..model.enums import Applied, Verdict, get_slug
+from ..model.texts import format_amount
 from ..redaction import redact_text
 from ..tables.arrays import Floats, Ints
 from ..tables.receipts import Completeness, EntryStatus, Receipt, ReceiptExport
@@ -19,7 +20,6 @@ from ..tables.redaction import redact_column
 from ..tables.strings import StringColumn, Strings, to_string_array
 from .formatting import (
     fill_template,
-    format_amount,
     format_by_case,
     format_clock_times,
     format_duration,

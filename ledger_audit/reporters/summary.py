@@ -10,6 +10,7 @@ import numpy as np
 from ..model.enums import SENDS, get_slug
 from ..model.rules import RULES
 from ..model.shell import quote_command
+from ..model.texts import format_amount
 from ..pipeline.observing import is_user_file
 from ..tables.arrays import Ints, Mask, is_in
 from ..tables.findings import count_by_rule
@@ -19,7 +20,7 @@ from ..triage.groups import Cause
 from ..triage.queue import OPEN, Section
 from .commands import format_record_commands, get_ledger_arguments
 from .display import build_display_columns, find_notes
-from .formatting import format_amount, format_clock_times, format_time
+from .formatting import format_clock_times, format_time
 from .metric_texts import list_metrics
 from .provenance import Provenance
 from .receipts import ReceiptReport

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ..model.enums import Verdict, get_slug
 from ..model.rules import RULES
+from ..model.texts import join_truncated
 from ..tables.arrays import Ints
 from ..triage.changes import ChangeKind
 from ..triage.queue import OPEN, URGENT, Section
@@ -28,15 +29,27 @@ class Limits(NamedTuple):
     first: int | None = None  # requests in the first section
     urgent: int | None = None  # requests in each other urgent section
     requests: int | None = None  # requests in each remaining section
-    actions: int | None = None  # leading sections that print_summary their requests' actions
+    actions: int | None = None  # leading sections that show their requests' actions
     commands: int | None = None  # requests in each of those sections that also show their commands
     findings: int | None = None
     groups: int | None = None
 
 
-# In order of decreasing length; one digit per field.
-_LIMIT_DIGITS = "5556533 5536133 5533122 5323122 3313111 3311111 3311101 3301101 3301001 3300001 3100000 1000000"
-_LIMITS = [Limits(*map(int, digits)) for digits in _LIMIT_DIGITS.split()]
+# In order of decreasing length.
+_LIMITS = [
+    Limits(5, 5, 5, 6, 5, 3, 3),
+    Limits(5, 5, 3, 6, 1, 3, 3),
+    Limits(5, 5, 3, 3, 1, 2, 2),
+    Limits(5, 3, 2, 3, 1, 2, 2),
+    Limits(3, 3, 1, 3, 1, 1, 1),
+    Limits(3, 3, 1, 1, 1, 1, 1),
+    Limits(3, 3, 1, 1, 1, 0, 1),
+    Limits(3, 3, 0, 1, 1, 0, 1),
+    Limits(3, 3, 0, 1, 0, 0, 1),
+    Limits(3, 3, 0, 0, 0, 0, 1),
+    Limits(3, 1, 0, 0, 0, 0, 0),
+    Limits(1, 0, 0, 0, 0, 0, 0),
+]
 
 
 class Line(NamedTuple):
@@ -113,7 +126,7 @@ def _format_row_prefixes(summary: Summary, rows: Ints, max_id_length: int = 10_0
     return list(map("  ".join, zip(*padded, strict=True)))
 
 
-def _fit_facts(facts: str, width: int) -> str:
+def _truncate_details(facts: str, width: int) -> str:
     """Drop leading facts, which are the least important, until the rest fit in `width`."""
     while facts and cell_len(facts) > width:
         facts = facts.partition(" · ")[2]
@@ -202,7 +215,9 @@ class _Screen:
             yield Line(heading)
             for index, (prefix, facts, action, note, commands) in enumerate(shown):
                 has_action = limits.actions is None or number < limits.actions
-                yield Line(_build_text(prefix, "  ", (_fit_facts(facts, self.width - cell_len(prefix) - 4), "dim")), 2)
+                yield Line(
+                    _build_text(prefix, "  ", (_truncate_details(facts, self.width - cell_len(prefix) - 4), "dim")), 2
+                )
                 if note:
                     yield Line(_build_text((note, "yellow")), 4)
                 if has_action:
@@ -219,9 +234,10 @@ class _Screen:
         for cause in triage.causes.largest[: limits.groups]:
             yield from self._render_labelled("cause", summary.describe_cause(cause))
         if summary.result.ledger.has_column("owner"):
-            owners = triage.owners[: None if limits.groups is None else 6]
-            names = [f"{owner.name[:30] or translate('summary.unowned')} {owner.size:,}" for owner in owners]
-            yield from self._render_labelled("owners", " · ".join(names + ["…"] * (len(owners) < len(triage.owners))))
+            names = [f"{owner.name[:30] or translate('summary.unowned')} {owner.size:,}" for owner in triage.owners]
+            yield from self._render_labelled(
+                "owners", join_truncated(names, None if limits.groups is None else 6, " · ")
+            )
         if triage.changes:
             yield from self._render_labelled("since", " · ".join(summary.describe_changes().values()))
             keys = triage.changes.lists[ChangeKind.VANISHED].keys

@@ -37,12 +37,12 @@ class Wording(LocationFormatter):
     def describe_findings(self, findings: Ints) -> Strings:
         all_findings = self.result.findings
 
-        def word(number: int, elements: Ints) -> Strings:
+        def describe_batch(number: int, elements: Ints) -> Strings:
             batch = all_findings.batches[number]
             values = partial(self._get_finding_value, batch, all_findings.offset[findings[elements]])
             return fill_template(self.translate.texts[f"rule.{batch.rule}.{batch.variant}"], len(elements), values)
 
-        return format_by_case(all_findings.batch_index[findings], word)
+        return format_by_case(all_findings.batch_index[findings], describe_batch)
 
     def _get_finding_value(self, batch: FindingBatch, offsets: Ints, name: str) -> Strings | str:
         if name in batch.values:
@@ -148,11 +148,11 @@ class Wording(LocationFormatter):
         marks = pc.replace_substring(marks, STRUCK_MARK, self.translate("facts.struck"))
         return pc.if_else(rows < 0, self.translate("facts.earlier_note"), join_sentences(note, marks, separator=" · "))
 
-    def _describe(self, requests: Ints, key: str) -> Strings:
+    def _fill_message(self, requests: Ints, key: str) -> Strings:
         return fill_template(self.translate.texts[key], len(requests), partial(self._get_request_value, requests))
 
     def _describe_cases(self, requests: Ints, cases: Ints, keys: list[str]) -> Strings:
-        return format_by_case(cases, lambda case, indices: self._describe(requests[indices], keys[case]))
+        return format_by_case(cases, lambda case, indices: self._fill_message(requests[indices], keys[case]))
 
     def _describe_where(self, requests: Ints, condition: Mask, key: str) -> Strings:
         return self._describe_cases(requests, condition.astype(np.int8) - 1, [key])

@@ -17,11 +17,12 @@ from ..config.receipt_options import RECEIPT_COLUMN_KEYS, RECEIPT_STATUS_KEYS
 from ..config.receipts import ReceiptPolicy
 from ..errors import LedgerError
 from ..model.enums import get_slug
+from ..model.texts import format_amount
 from ..parsing.receipts.statuses import is_failure_status, normalize_status
 from ..pipeline import run_audit
 from ..recording import Instruction, record_instruction
 from ..redaction import redact_text
-from ..reporters.formatting import format_amount, format_clock_times, format_time
+from ..reporters.formatting import format_clock_times, format_time
 from ..reporters.receipts import ReceiptReport
 from ..sources.file import FileSource
 from ..tables.receipts import Completeness, ReceiptExport

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, select
 from ..config.policy import Policy, dump_policy
 from ..storage.database import Location, open_database
 from ..storage.policies import read_policies, tighten_policy
-from ..storage.rows import JournalRow
 from ..storage.schema import LEDGER_COLUMNS, ROWS
+from ..storage.sessions import JournalRow
 from ..tables.raw_table import RawTable, check_size
 from ..tables.strings import StringColumn, to_string_array
 

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import Connection, Engine, delete, insert, inspect, select
+from sqlalchemy import Connection, Engine, inspect, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import LedgerError
@@ -18,6 +18,7 @@ from .engines import connect_sqlite, create_postgres_engine, create_sqlite_engin
 from .engines import parse_url as parse_url
 from .key_aliases import insert_aliases
 from .schema import METADATA, READABLE_VERSIONS, ROWS, SCHEMA_VERSION, SETTINGS
+from .settings import read_setting, write_setting
 from .urls import get_sqlite_uri, is_connection_string, is_url, redact_location
 
 type Location = str | os.PathLike[str]
@@ -171,10 +172,7 @@ def open_database(
 
 
 def _read_version(connection: Connection) -> str | None:
-    if not inspect(connection).has_table(SETTINGS.name):
-        return None
-    version: str | None = connection.scalar(select(SETTINGS.c.value).where(SETTINGS.c.name == "schema_version"))
-    return version
+    return read_setting(connection, "schema_version") if inspect(connection).has_table(SETTINGS.name) else None
 
 
 def _create_schema(database: Database) -> str:
@@ -183,8 +181,7 @@ def _create_schema(database: Database) -> str:
         if (version := _read_version(connection)) in (None, "1"):
             METADATA.create_all(connection)
             insert_aliases(connection, connection.scalars(select(ROWS.c.request_key).distinct()))
-            connection.execute(delete(SETTINGS).where(SETTINGS.c.name == "schema_version"))
-            connection.execute(insert(SETTINGS).values(name="schema_version", value=(version := str(SCHEMA_VERSION))))
+            write_setting(connection, "schema_version", version := str(SCHEMA_VERSION))
         return str(version)
 
 

@@ -8,19 +8,10 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, insert
 
-from ..model.keys import KEY_SEPARATOR, SCIENTIFIC_NOTATION, is_damaged_key, normalize_key
+from ..model.keys import KEY_SEPARATOR, SCIENTIFIC_NOTATION, UNDECODABLE, is_damaged_key, split_key_list
 from .schema import KEY_ALIASES
 
-_LIST_SEPARATOR = re.compile(r"[,;\r\n]")
-_UNDECODABLE = re.compile("[^ ->@-~]+")
 _ROUNDED_NUMBER = "\tnumber"  # a normalized key has no tab
-
-
-def split_key_list(key: str) -> list[str]:
-    """Return the normalized items of a `key` such as "INV-3, INV-4", or an empty list."""
-    if len(items := _LIST_SEPARATOR.split(key)) == 1:
-        return []
-    return [item for item in dict.fromkeys(map(normalize_key, items)) if not re.fullmatch(r"\d{0,3}", item)]
 
 
 def list_stored_aliases(key: str) -> list[str]:
@@ -46,4 +37,4 @@ def insert_aliases(connection: Connection, keys: Iterable[str]) -> None:
 
 
 def _mask_undecodable(key: str) -> str:
-    return "\t" + _UNDECODABLE.sub("?", key)
+    return "\t" + re.sub(UNDECODABLE, "?", key)

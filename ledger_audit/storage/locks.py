@@ -9,9 +9,8 @@ from contextlib import closing
 from typing import Self
 
 from ..errors import LedgerError
-from ..model.keys import normalize_key
+from ..model.keys import is_key_series, normalize_key, split_key_list
 from .database import BUSY_TIMEOUT_S, Database
-from .key_aliases import split_key_list
 from .sessions import FileSession, PostgresSession, Session
 from .sessions import read_time as read_time
 
@@ -104,12 +103,7 @@ class SessionPool:
 def list_lock_names(key: str, normalized_key: str) -> list[str]:
     """Return the lock that `key` shares with its other spellings and, if it lists keys, their locks."""
     items = split_key_list(key)
-    # The fields of "Kim,7" are no list, and must not exclude "Kim,8".
-    is_list = len(items) > 1 and 1 in (
-        len(set(map(len, items))),
-        len({item.strip("0123456789-_./:") for item in items}),
-    )
-    return [f"key:{name}" for name in (normalized_key, *(items if is_list else ()))]
+    return [f"key:{name}" for name in (normalized_key, *(items if is_key_series(items) else ()))]
 
 
 def is_key_locked(database: Database, key: str) -> bool:

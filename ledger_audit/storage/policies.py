@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, select
 
 from ..config.policy import Policy, dump_policy, parse_policy
 from .database import Database
 from .schema import SETTINGS
+from .settings import read_setting, write_setting
 
 _PREFIX = "policy:"
 
@@ -16,13 +17,12 @@ def store_policy(database: Database, policy: Policy) -> str:
     """Store the `policy` of one workflow unless it is stored already, and return its hash."""
     value = dump_policy(policy.without_mapping().model_copy(update={"workflow": {}}))
     policy_hash = hashlib.sha256(value.encode()).hexdigest()[:16]
-    statement = select(SETTINGS.c.name).where(SETTINGS.c.name == _PREFIX + policy_hash)
     with database.connect() as connection:
-        if connection.scalar(statement):
+        if read_setting(connection, _PREFIX + policy_hash):
             return policy_hash
     with database.begin() as connection:
-        if not connection.scalar(statement):
-            connection.execute(insert(SETTINGS).values(name=_PREFIX + policy_hash, value=value))
+        if not read_setting(connection, _PREFIX + policy_hash):
+            write_setting(connection, _PREFIX + policy_hash, value)
     return policy_hash
 
 

@@ -12,7 +12,7 @@ from .database import Database
 from .key_aliases import insert_aliases
 from .locks import is_key_locked
 from .schema import ROWS
-from .sessions import JournalRow as JournalRow
+from .sessions import JournalRow
 from .sessions import read_time as read_time
 
 _KEYS_PER_QUERY = 5000

@@ -16,8 +16,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from ..errors import LedgerError
+from ..model.keys import split_key_list
 from .database import Database
-from .key_aliases import list_search_aliases, list_stored_aliases, split_key_list
+from .key_aliases import list_search_aliases, list_stored_aliases
 from .lock_files import LockFiles
 from .schema import KEY_ALIASES, ROWS, VALUES
 

@@ -1,4 +1,4 @@
-"""Array types, and `Groups`: what a loop over requests would do, done on whole columns."""
+"""Array types, and `Groups`: vectorized reductions over runs of equal keys."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -64,7 +64,7 @@ class Groups:
 
     @cached_property
     def number(self) -> Ints:
-        """For each element, which group it is in."""
+        """For each element, the index of its group."""
         return self.first if self.all_single else np.cumsum(self.is_first) - 1
 
     def expand_values(self, per_group: Array) -> Array:
@@ -85,7 +85,7 @@ class Groups:
         return self.max(np.where(condition, np.arange(len(condition)), -1))
 
     def last_or_first(self, condition: Mask) -> Ints:
-        """The same, but the group's first element where none does."""
+        """Like `last_where`, but the group's first index where no element meets `condition`."""
         return self.first if self.all_single else np.maximum(self.last_where(condition), self.first)
 
     def last_filled(self, values: Array) -> Array:

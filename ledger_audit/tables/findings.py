@@ -35,7 +35,7 @@ class Findings:
     """All batches as one list in row order, errors first within a row. Each array has an element per finding."""
 
     def __init__(self, batches: Iterable[FindingBatch]) -> None:
-        rank = {rule: number for number, rule in enumerate(RULES)}
+        rank = {rule: index for index, rule in enumerate(RULES)}
         self.batches = sorted((batch for batch in batches if len(batch.rows)), key=lambda batch: rank[batch.rule])
         sizes = [len(batch.rows) for batch in self.batches]
         rows = _concatenate(batch.rows for batch in self.batches)

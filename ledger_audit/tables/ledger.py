@@ -1,6 +1,6 @@
 """A ledger: typed cells from one or more source tables."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import tzinfo
 from functools import cached_property
@@ -21,7 +21,6 @@ from .headers import Layout, get_column_indices
 from .raw_table import RawTable
 from .redaction import find_shifted_secrets, mask_rows, redact_column, redact_table
 from .strings import StringColumn, Strings, create_null_column, find_text_indices, to_numpy, to_string_array
-from .typed import Defect as Defect
 from .typed import TypedLedger
 
 
@@ -86,6 +85,12 @@ class SourceTable:
     def get_unused_headers(self) -> list[str]:
         used = get_column_indices(self.layout, self.layout)
         return [redact_text(header) for i, header in enumerate(self.table.headers) if i not in used and header.strip()]
+
+
+def flag_source_rows(sources: Sequence[SourceTable], predicate: Callable[[SourceTable], object]) -> Mask:
+    """Return for each row of `sources` whether its source satisfies `predicate`."""
+    flags = np.array([bool(predicate(source)) for source in sources])
+    return flags.repeat([len(source.row_indices) for source in sources])
 
 
 @dataclass(kw_only=True)
@@ -164,8 +169,7 @@ class Ledger(TypedLedger):
         return column.expand_values(find_text_indices(column.values, to_string_array(names)))
 
     def find_rows_without_run_id(self) -> Ints:
-        lacks_run_ids = [not source.layout.keys() >= set(IDS) for source in self.sources]
-        return np.flatnonzero(np.repeat(lacks_run_ids, np.diff(self.source_starts)))
+        return np.flatnonzero(flag_source_rows(self.sources, lambda source: not source.layout.keys() >= set(IDS)))
 
     def rank_texts(self, column: str) -> Ints:
         codes: Ints = getattr(self.cells, column)

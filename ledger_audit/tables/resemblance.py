@@ -7,12 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..model.keys import KEY_SEPARATOR, SCIENTIFIC_NOTATION
+from ..model.keys import (
+    KEY_SEPARATOR,
+    LIST_SEPARATOR,
+    SCIENTIFIC_NOTATION,
+    SERIAL_CHARACTERS,
+    SHORT_NUMBER,
+    UNDECODABLE,
+)
 from .arrays import Ints, Mask, find_first_indices, find_latest_indices
 from .keys import normalize_keys, split_keys
 from .strings import Strings, find_first_equal, find_text_indices, get_data_buffer, match_pattern, split_texts, to_numpy
-
-_LIST_SEPARATOR = r"\s*[,;\r\n]\s*"
 
 
 def find_variant_owners(keys: Strings, variants: Strings, owners: Ints) -> Ints:
@@ -22,7 +27,7 @@ def find_variant_owners(keys: Strings, variants: Strings, owners: Ints) -> Ints:
 
 def match_same_series(first: Strings, second: Strings) -> Mask:
     """Return which pairs of IDs differ only in a number or a date at their ends, as 17 and 4120 or J-1 and J-2 do."""
-    return to_numpy(pc.equal(*(pc.ascii_trim(ids, "0123456789-_./: ") for ids in (first, second))))
+    return to_numpy(pc.equal(*(pc.ascii_trim(ids, SERIAL_CHARACTERS) for ids in (first, second))))
 
 
 def group_by_trailing_parts(keys: Strings) -> Iterator[Ints]:
@@ -49,7 +54,7 @@ def match_possible_keys(keys: Strings, damaged: Ints) -> Ints:
     # Decoding changes only non-ASCII characters, and a number format adds only text and zeros around the digits.
     is_number = match_pattern(keys.take(damaged), r"^\d+$")
     for rows, pattern, replacement in (
-        (damaged[~is_number], "[^ ->@-~]+", "?"),
+        (damaged[~is_number], UNDECODABLE, "?"),
         (damaged[is_number], r"^[^1-9]+|\D+", ""),
     ):
         if len(rows):
@@ -80,10 +85,10 @@ def split_key_lists(keys: Strings) -> tuple[Strings, Ints]:
     """Return the normalized items of those `keys` that are lists, and for each item the index of its list."""
     data = bytes(get_data_buffer(keys))
     has_lists = any(separator in data for separator in b",;\r\n")
-    indices = np.flatnonzero(match_pattern(keys, _LIST_SEPARATOR) if has_lists else [])
-    items, owners = split_texts(pc.utf8_lower(keys.take(indices)), _LIST_SEPARATOR)
+    indices = np.flatnonzero(match_pattern(keys, LIST_SEPARATOR) if has_lists else [])
+    items, owners = split_texts(pc.utf8_lower(keys.take(indices)), LIST_SEPARATOR)
     # The items of a list have one form, unlike the fields of "Kim,7". Those of "41,207,733" are too short.
     first_items = items.take(find_first_indices(owners)[owners])
     is_alike = to_numpy(pc.equal(*map(pc.utf8_length, (items, first_items)))) | match_same_series(items, first_items)
-    is_item = ~np.isin(owners, owners[~is_alike]) & ~match_pattern(items, r"^\d{0,3}$")
+    is_item = ~np.isin(owners, owners[~is_alike]) & ~match_pattern(items, SHORT_NUMBER)
     return normalize_keys(items.filter(is_item)), indices[owners[is_item]]

@@ -26,7 +26,7 @@ class Cause(NamedTuple):
 
 
 class Causes(NamedTuple):
-    largest: list[Cause]  # each shared_count by several requests
+    largest: list[Cause]  # each is shared by several requests
 
 
 class Incidents(NamedTuple):

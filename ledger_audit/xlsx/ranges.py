@@ -31,8 +31,8 @@ class Growth(NamedTuple):
         """Return the filter range `cells` with the new rows and columns, so that a sort keeps each row whole."""
         if not cells.overlaps_range(self.old):
             return cells
-        has_new_columns = self.new.right > self.old.right
-        return self.extend_rows(cells)._replace(right=max(cells.right, self.new.right * has_new_columns))
+        right = max(cells.right, self.new.right) if self.new.right > self.old.right else cells.right
+        return self.extend_rows(cells)._replace(right=right)
 
 
 def extend_sheet_ranges(sheet: Worksheet, growth: Growth) -> None:

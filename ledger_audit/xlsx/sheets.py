@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..i18n.translator import Translator
 from ..tables.arrays import Floats, Ints
-from ..tables.strings import StringColumn, Strings, replace_where, to_numpy, to_string_array
+from ..tables.strings import StringColumn, Strings, flatten_lists, replace_where, to_numpy, to_string_array
 from .markup import MAX_ROW_NUMBER
 
 MAX_SHEET_ROWS = MAX_ROW_NUMBER
@@ -112,11 +112,10 @@ def truncate_cells(texts: Strings, translate: Translator) -> Strings:
 
 def count_lines(texts: Strings, width: float | Ints) -> Ints:
     """Estimate the number of lines that each text wraps to in a column of `width`."""
-    paragraphs = pc.split_pattern(texts, "\n")
+    paragraphs, text_indices = flatten_lists(pc.split_pattern(texts, "\n"))
     # A Latin letter is one byte and 0.85 of a column wide; a Hangul syllable is three bytes and two columns.
-    size, letters = (to_numpy(length(paragraphs.values)) for length in (pc.binary_length, pc.utf8_length))
+    size, letters = (to_numpy(length(paragraphs)) for length in (pc.binary_length, pc.utf8_length))
     columns = 0.575 * size + 0.275 * letters
-    text_indices = to_numpy(pc.list_parent_indices(paragraphs))
     widths = np.broadcast_to(width, len(texts))[text_indices]
     lines = np.where(columns <= widths, 1, np.ceil(1.1 * columns / widths))
     return np.bincount(text_indices, lines, len(texts)).astype(int)

@@ -11,8 +11,9 @@ from ...model.columns import BROKEN
 from ...tables.arrays import find_latest_indices, is_filled
 from ...tables.cells import Cells
 from ...tables.headers import get_column_indices
-from ...tables.ledger import Defect, SourceTable
+from ...tables.ledger import SourceTable
 from ...tables.strings import find_text_indices, to_numpy, to_string_array
+from ...tables.typed import Defect
 from ..cells import ParsedCells
 from ..fields import Fields
 from .keys import find_damaged_keys, find_listed_keys, find_similar_keys

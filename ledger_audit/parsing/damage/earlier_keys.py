@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from ...model.enums import Applied
 from ...tables.arrays import Floats, Ints, is_filled
 from ...tables.keys import match_damaged_keys, normalize_keys, split_keys
-from ...tables.ledger import Defect, Ledger
+from ...tables.ledger import Ledger
 from ...tables.resemblance import group_by_trailing_parts, match_possible_keys, match_same_series, split_key_lists
 from ...tables.strings import Strings, find_text_indices, to_numpy, to_string_array
+from ...tables.typed import Defect
 from ..fields import Fields
 
 

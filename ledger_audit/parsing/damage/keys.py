@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 from ...tables.arrays import Ints, find_first_indices, is_filled
 from ...tables.headers import get_column_indices
 from ...tables.keys import match_damaged_keys, normalize_keys
-from ...tables.ledger import Defect
 from ...tables.resemblance import find_variant_owners, group_by_trailing_parts, match_possible_keys, split_key_lists
 from ...tables.strings import to_numpy
+from ...tables.typed import Defect
 from ..cells import ParsedCells
 from ..fields import Fields
 

@@ -11,7 +11,7 @@ from ...model.keys import KEY_SEPARATOR
 from ...tables.arrays import Ints, Mask, is_filled
 from ...tables.headers import get_column_indices
 from ...tables.keys import normalize_keys
-from ...tables.ledger import Defect, SourceTable
+from ...tables.ledger import SourceTable
 from ...tables.resemblance import find_variant_owners
 from ...tables.strings import (
     StringColumn,
@@ -24,6 +24,7 @@ from ...tables.strings import (
     split_texts,
     to_numpy,
 )
+from ...tables.typed import Defect
 from ..cells import ParsedCells
 from ..fields import Fields
 

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from ...model.columns import IDS
 from ...tables.arrays import Ints
-from ...tables.ledger import Defect
 from ...tables.resemblance import match_same_series
 from ...tables.strings import StringColumn, find_text_indices, is_empty, to_numpy
+from ...tables.typed import Defect
 from ..cells import ParsedCells
 from ..fields import Fields
 

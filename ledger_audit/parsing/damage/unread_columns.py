@@ -16,8 +16,9 @@ from ...tables.cells import Cells, ErrorProof
 from ...tables.header_suggestions import find_ambiguous_headers
 from ...tables.headers import get_column_indices, split_zone_suffix
 from ...tables.keys import normalize_keys
-from ...tables.ledger import Defect, SourceTable
+from ...tables.ledger import SourceTable
 from ...tables.strings import StringColumn, Strings, match_pattern, to_numpy
+from ...tables.typed import Defect
 from ..error_classes import match_partial_work, parse_errors
 from ..fields import Fields
 from ..statements import match_resend_prohibitions

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ...model.enums import Error, get_slug
+from ...model.texts import format_amount
 from ...parsing.derived_columns import UNKNOWN_COUNT_SUFFIX
 from ...tables.arrays import Ints
 from ...triage.metrics import Period, get_activity_times, is_in_period
@@ -18,7 +19,7 @@ from ...triage.period import (
 )
 from ...triage.period_limits import MAX_ATTEMPT_NUMBER, MIN_SAMPLE_SIZE, Advice, Limit, assess_limits, count_attempts
 from ...triage.queue import OPEN, Section
-from ..formatting import format_amount, format_duration
+from ..formatting import format_duration
 from ..summary import Summary
 from .approvals import describe_approvals, find_resolution_times, load_log
 from .failures import describe_failures, format_period

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...model.texts import format_amount, truncate_text
 from ..escaping import escape_control_characters
-from ..formatting import format_amount
 
 MAX_LABEL_LENGTH = 28
 
@@ -70,5 +70,4 @@ def format_value(value: Value) -> str:
 
 def truncate_label(text: str, length: int = MAX_LABEL_LENGTH) -> str:
     """Return users' `text` on one line of at most `length` characters, which bounds the number of printed pages."""
-    text = escape_control_characters(text)
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    return truncate_text(escape_control_characters(text), length)

@@ -15,11 +15,11 @@ from ...tables.arrays import Floats, Ints
 from ...tables.findings import HEADER
 from ...tables.raw_table import RawTable
 from ...tables.strings import StringColumn, Strings, is_empty, match_pattern, to_numpy
-from ...tables.timestamps import DAY_S, EXCEL_1970, to_datetime64
+from ...tables.timestamps import DAY_S, EXCEL_1970
 from ...xlsx.markup import NOTE_AUTHOR
 from ...xlsx.sheets import CellIndex, Column, Comment, Row, Sheet, locate_row, truncate_cells
 from ..annotated import AnnotatedTable, annotate_sources
-from ..formatting import get_wall_clock
+from ..formatting import format_wall_clock
 from ..locations import get_column_index
 from ..sheet_styles import AMBER, BLUE, GREEN, GREY, PURPLE, RED, estimate_width
 from ..summary import Summary
@@ -40,8 +40,7 @@ _TIME = r"^(19[7-9]|2\d\d)\d-\d\d-\d\d \d\d:\d\d:\d\d$"
 def build_ledger_sheets(summary: Summary, messages: Strings) -> dict[int, Sheet]:
     """Return a sheet by source index, with the cells of findings marked. `messages` has one text per finding."""
     result, ledger, findings = summary.result, summary.result.ledger, summary.result.findings
-    wall_clock = to_datetime64(get_wall_clock(result.decisions.next_run_at, result.zone), "s")
-    next_run_at = pa.array(wall_clock, from_pandas=True).cast(pa.string()).fill_null("")
+    next_run_at = format_wall_clock(result.decisions.next_run_at, result.zone).fill_null("")
     tables = annotate_sources(summary, next_run_at, messages, partial(truncate_cells, translate=summary.translate))
     sheets = {table.source_index: _build_sheet(summary, table, number) for number, table in enumerate(tables, 1)}
 
@@ -122,7 +121,7 @@ def _build_typed_column(header: str, text: StringColumn, kind: str | None) -> Co
     conversions = [(_NUMBER, "General"), (_TIME, "yyyy-mm-dd hh:mm:ss"), (_DATE, "yyyy-mm-dd")]
     for pattern, number_format in conversions[1:] if kind == "time" else conversions:
         # A column that the audit does not read is converted whole or not at all.
-        if not kind and not all(match_pattern(texts, f"^$|{pattern}").all() for texts in (text.values[:100],)):
+        if not kind and not match_pattern(text.values[:100], f"^$|{pattern}").all():
             continue
         is_match = match_pattern(text.values, pattern)
         if is_match.any() and (kind or (is_match | is_empty(text.values)).all()):

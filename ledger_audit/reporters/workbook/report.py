@@ -125,7 +125,7 @@ def _build_findings(summary: Summary, ledger_sheets: dict[int, Sheet], messages:
     result, translate, wording, findings = summary.result, summary.translate, summary.wording, summary.result.findings
     order = np.argsort(~findings.is_error, kind="stable")
     rows, related = findings.row[order], findings.related[order]
-    keys = result.ledger.get_text("request_key").take_rows(np.maximum(rows, 0)[: len(rows) * bool(len(result.ledger))])
+    keys = result.ledger.get_text("request_key").take_rows().take(pa.array(rows, mask=rows == HEADER)).fill_null("")
     styles = {translate("severity.warning"): AMBER, translate("severity.error"): RED}
     severities = select_texts(list(styles), findings.is_error[order].astype(int))
     rules = select_texts([summary.get_rule_name(batch.rule) for batch in findings.batches], findings.batch_index[order])
@@ -140,7 +140,7 @@ def _build_findings(summary: Summary, ledger_sheets: dict[int, Sheet], messages:
     columns += [
         build_text_column(translate("head.cell"), wording.get_addresses(order)),
         build_text_column(translate("head.column"), headers),
-        build_text_column(translate("head.key"), pc.if_else(rows == HEADER, "", keys if len(keys) else "")),
+        build_text_column(translate("head.key"), keys),
         build_text_column(translate("head.message"), messages.take(order), 70),
         build_text_column(translate("head.related"), pc.if_else(related < 0, "", wording.describe_locations(related)))
         if wording.has_many_sources
