@@ -16,6 +16,7 @@ from make_ledger import HEADER
 
 MILLION = 1_000_000
 CSV_SHAPES = ("random-run-ids", "attempt-log", "one-key", "all-wrong", "free-text", "korean-times", "cp949")
+PERIOD = ("--from", "2026-09-01", "--until", "2026-09-14")
 API = "import sys, pandas, ledger_audit; audit = ledger_audit.audit({}, now=sys.argv[2]); audit.rows; audit.findings"
 
 
@@ -49,6 +50,8 @@ def time_peers(benchmark):
 def time_receipts(benchmark):
     ledger, receipts = benchmark.create_input(MILLION), benchmark.create_input(MILLION, "receipts.csv")
     options = ["--receipts", receipts, "--receipts-applied", "결제완료", "--receipts-until", NOW]
+    with receipts.open("rb") as file:
+        options += ["--receipts-count", str(sum(1 for _ in file) - 1), "--receipts-delay", "1m"]
     command = build_check_command(ledger, "--timezone", "Asia/Seoul", *options)
     peer = [benchmark.datacompy_python, PEERS / "with_datacompy.py", ledger, receipts]
     print_comparison_header()
@@ -83,16 +86,27 @@ def print_relative_times(benchmark, commands):
 
 def time_formats(benchmark):
     ledger = benchmark.create_input(MILLION)
-    baseline = benchmark.output_directory / "baseline.json"
-    time_process(benchmark.build_report_command(ledger, baseline.name))
     names = ("clean.csv", *(f"{shape}.csv" for shape in CSV_SHAPES), "parts", "clean.jsonl")
     commands = {f"check {name}": build_check_command(benchmark.create_input(MILLION, name)) for name in names}
     commands["check --since CSV"] = build_check_command(ledger, "--since", ledger)
-    commands["check --since JSON"] = build_check_command(ledger, "--since", baseline)
-    for extension in ("md", "html", "csv", "json", "xlsx"):
+    for extension in ("md", "html", "csv", "xlsx"):
         commands[f"report .{extension}"] = benchmark.build_report_command(ledger, f"audit.{extension}")
     for label, source in (("a path", "sys.argv[1]"), ("pandas.read_csv", "pandas.read_csv(sys.argv[1])")):
         commands[f"audit() on {label}"] = build_python_command("-c", API.format(source), ledger, NOW)
+    print_relative_times(benchmark, commands)
+
+
+def time_limits(benchmark):
+    """Time the work whose cost is limited to a multiple of the plain check's."""
+    ledger, baseline = benchmark.create_input(MILLION), benchmark.output_directory / "baseline.json"
+    time_process(benchmark.build_report_command(ledger, baseline.name))
+    commands = {
+        "check": build_check_command(ledger),
+        "report .json": benchmark.build_report_command(ledger, "audit.json"),
+        "check --since JSON": build_check_command(ledger, "--since", baseline),
+        "check half-damaged.csv": build_check_command(benchmark.create_input(MILLION, "half-damaged.csv")),
+        "period review": [*benchmark.build_report_command(ledger, "period.html"), *PERIOD],
+    }
     print_relative_times(benchmark, commands)
 
 

@@ -34,11 +34,13 @@ class Benchmark:
     input_directory: Path
     output_directory: Path  # deleted after the suite
     run_count: int
+    scale: float  # multiplies the row count of every input
     datacompy_python: str
     dbos_python: str
 
     def create_input(self, row_count, name="clean.csv"):
         """Return the path of an input, and generate the file unless it exists."""
+        row_count = max(round(row_count * self.scale), min(row_count, 100))
         path = self.input_directory / f"{row_count}-{name}"
         if not path.exists():
             with ProcessPoolExecutor(1) as pool:  # a timed process inherits this one's peak memory

@@ -36,6 +36,20 @@ def to_all_wrong(index, row):
     return [*row[:TIME], f"soon {index}", -index - 1, "x", row[ERROR], "maybe", -1, 7, "재시도대기"]
 
 
+def to_half_damaged(index, row):
+    """Every other row has an invalid cell, so its cells are searched for the keys of the sendable rows."""
+    column, value = ((ATTEMPTS, f"{row[ATTEMPTS]}?"), (LIMIT, "x"), (APPLIED, "maybe"))[index % 3]
+    return [*row[:column], value, *row[column + 1 :]] if index % 2 else row
+
+
+def to_edited(index, row):
+    """One row in a hundred is overwritten by the result of a further attempt."""
+    if index % 100:
+        return row
+    result_at = START + timedelta(days=30, seconds=index)
+    return [*row[:TIME], result_at, row[ATTEMPTS] + 1, row[LIMIT], "HTTP 429", "", *row[BASE:]]
+
+
 def to_free_text(index, row):
     return [*row[:ERROR], f"{row[ERROR]}: call {row[KEY]} failed after {index} ms", *row[APPLIED:]]
 
@@ -107,6 +121,8 @@ WRITERS = {
     "attempt-log.csv": partial(write_transformed_csv, to_attempt_log, ["first_sent_at"]),
     "one-key.csv": partial(write_transformed_csv, to_one_key, []),
     "all-wrong.csv": partial(write_transformed_csv, to_all_wrong, []),
+    "half-damaged.csv": partial(write_transformed_csv, to_half_damaged, []),
+    "edited.csv": partial(write_transformed_csv, to_edited, []),
     "free-text.csv": partial(write_transformed_csv, to_free_text, []),
     "korean-times.csv": partial(write_transformed_csv, to_korean_times, []),
     "wide.csv": partial(write_transformed_csv, to_200_columns, [f"field {index}" for index in range(190)]),
