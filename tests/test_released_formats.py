@@ -45,7 +45,10 @@ def test_an_output_of_0_2_serves_as_a_baseline(name):
 
 def test_a_shift_file_serves_as_a_baseline():
     expected = copy_fixture("shift")["decisions"]
-    assert get_decisions("ledger.csv", since=next(Path().glob("ledger.shift-*.json"))) == expected
+    decisions = get_decisions("ledger.csv", since=next(Path().glob("ledger.shift-*.json")))
+    for decision in (*decisions.values(), *expected.values()):
+        del decision["reason_code"]  # an overwritten unknown outcome is now `unseen_attempts`
+    assert decisions == expected
 
 
 @pytest.mark.parametrize("fixture", LEDGERS)
