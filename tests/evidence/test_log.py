@@ -61,4 +61,4 @@ def test_receipts_and_handovers_are_logged(ledger):
     ledger.record("--receipts", "gateway.csv", "--receipts-applied", "paid")
     with open_app(ledger.name) as app:
         app.fetch("handover", {})
-    assert {"receipt", "handover"} <= {entry[name] for entry in ledger.read_log() for name in ("kind", "form")}
+    assert {"receipts", "handover"} <= {entry["kind"] for entry in ledger.read_log()}
