@@ -204,6 +204,20 @@ def test_the_versions_of_one_attempt_count_once_and_draw_no_error(cli, case, att
     assert [finding for finding in document["findings"] if finding["severity"] == "error"] == []
 
 
+@pytest.mark.parametrize(
+    ("earlier_cells", "cells"),
+    [
+        pytest.param(TIMEOUT | {"attempts": "l"}, THROTTLED | LATER, id="timeout-beside-an-invalid-count"),
+        pytest.param(TIMEOUT | {"attempts": -1}, THROTTLED | LATER, id="timeout-beside-a-negative-count"),
+        pytest.param(DATED_NO | {"error": "200"}, DATED_NO, id="success-overwritten"),
+    ],
+)
+def test_an_earlier_copy_proves_as_much_as_an_observation(cli, earlier_cells, cells):
+    since = save_rows("earlier.csv", make_row(**earlier_cells))
+    assert get_verdicts(audit(save_rows("ledger.csv", make_row(**cells)), since=since)) == ["reconcile"]
+    assert observe_versions(cli, [earlier_cells, cells]).get_verdict() == "reconcile"
+
+
 def test_without_history_a_second_definite_failure_proves_nothing():
     result = audit(save_rows("ledger.csv", make_row(**THROTTLED | SECOND)))
     assert result.rows.reason_code.tolist() == ["unseen_attempts"]
