@@ -14,7 +14,7 @@ import ledger_audit
 
 def test_the_documented_examples_run():
     shutil.copytree(SAMPLES, "samples")
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"))
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / "outputs.md").read_text(encoding="utf-8"))
     exec("".join(blocks), namespace := {})
     assert (len(namespace["due_keys"]), "duplicate-receipt" in set(namespace["result"].findings.rule)) == (9, True)
 
