@@ -31,6 +31,8 @@ def follow_actions(world: World, rows: list[dict], decision: dict) -> None:
                 pass
             case "set_cell", _:
                 correct_cell(request, row, action["column"], action["value"])
+            case "record", "retract":
+                pass  # No value in this ledger is a typing error.
             case kind, _:
                 assert kind in ("investigate", "wait", "send", "set_policy", "cancel_run"), action
 
