@@ -22,7 +22,26 @@ _SPACING = r"[\s_()*–—-]*"
 _WILDCARD_PATTERN = r"[a-z0-9_#-]*\d[a-z0-9_.:,/+-]*"
 _NOT_COMPLETED = r"^(미.{1,4}|not? .*|un\w+|open|pending|대기|실패|failed|0000-.*|1899-12-3.*|1900-01-00.*|[0:]+)$"
 _COMPLETION_MARK = r"^[{\[]|\d|^(v|ok|해결됨?|resolved|paid|(re)?sent)$|완료$"
-_PLANNED = r"예정|목표|까지|대기|미완료|\b(eta|due|by|tbd|tbc|planned|expected)\b|\?$|^#|^err:"
+_PLANNED = r"(확인|처리|진행) ?중|재시도$|\b(retry|resend|chase|check)\b[^_-]|\bby\b|\?$|^#|^err:"
+_NOT_A_PLAIN_NO = (
+    r"미(확|상|정$)|필요|\b(sure|idea|need(ed)?|required|longer|action)\b|known|clear$|certain|confirm|verif"
+)
+_JSON_VALUE = r'^\[?\s*[{"]'  # a job's return value
+
+# Matches a negation, plan, failure or uncertainty anywhere in lower-case text. Valid in both `re` and RE2.
+UNFINISHED_PATTERN = (
+    "예정|목표|까지|대기|보류|필요|요망|요청|대상|예상|추정|여부|의심"
+    "|아직|아님|아니|않|못|안 ?[됨함돼되됐했]|해야|바람"
+    "|[할될] ?[것거]|하기로|내일|익일|익월|차주|다음|추후|임시|일부|부분|실패|오류|에러|반려|반송|거절|거부"
+    "|불가|불능|비정상|불완"
+    "|(^|[^이])미 ?(완|처리|조치|해결|확|발[송행급]|전송|지급|입금|반영|수신|도착|성공"
+    "|취소|해지|철회|삭제|종결)"
+    r"|n['’]t\b|\b(not?|non|none|nothing|never|cannot|yet|un[a-z]+ed|unpaid|unsent|unable|unsure|unsuccessful|incomplete"
+    r"|to be|be|being|getting|needs?|will|can|could|should|must|may|might|please|ready|pending|a?waiting|hold|due|eta"
+    r"|tb[acd]|planned|expected|scheduled|tomorrow|later|next|soon|if|once|when|until|but|except|maybe|probably"
+    r"|possibly|likely|assumed|almost|nearly|mostly|half|part|partly|partial(ly)?|fail(ed|s|ing)?|bounced|rejected"
+    r"|declined|returned|reversed|wrong(ly)?|in error|twice)\b"
+)
 
 
 def look_up_words(texts: Strings, words: dict[str, int]) -> Ints:
@@ -59,9 +78,12 @@ def parse_completions(texts: Strings) -> Ints:
     is_marked = (answers == 1) | match_pattern(lower_case, _COMPLETION_MARK)
     is_marked |= parse_words(texts, "state", {}) == Verdict.DONE
     is_negative = (answers == NULL) | (answers == 0) | match_pattern(lower_case, _NOT_COMPLETED)
+    is_negative &= (answers == NULL) | ~match_pattern(lower_case, _NOT_A_PLAIN_NO)
+    is_marked &= ~match_pattern(lower_case, _PLANNED)
+    is_marked &= match_pattern(lower_case, _JSON_VALUE) | ~match_pattern(lower_case, UNFINISHED_PATTERN)
     if not match_pattern(lower_case, "^[o○]$").any():  # X is "no" beside O, and otherwise may be a tick
         is_negative &= ~match_pattern(lower_case, "^x$")
-    return select_first_match([(is_negative, NULL), (is_marked & ~match_pattern(lower_case, _PLANNED), 1)], UNPARSEABLE)
+    return select_first_match([(is_negative, NULL), (is_marked, 1)], UNPARSEABLE)
 
 
 def parse_words(texts: Strings, column: str, policy_words: dict[str, int]) -> Ints:

@@ -11,9 +11,9 @@ from ..model.columns import COLUMNS
 from ..parsing.statements import match_resend_prohibitions
 from ..parsing.words import parse_completions
 from ..tables.strings import to_string_array
-from .header_patterns import RETRY_COUNT, WEAK_COMPLETION, rank_header
+from .header_patterns import MESSAGE_FAILURE, RETRY_COUNT, WEAK_COMPLETION, rank_header
 from .sheet import SampledColumn
-from .status_words import names_finished_work, propose_state_meaning
+from .status_words import names_finished_work, names_unfinished_work, propose_state_meaning
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = r"(\d{1,4} ?[-./년] ?\d\d? ?[-./월] ?\d{1,4}|20\d\d[01]\d[0-3]\d(\d{6})?)([ T.일(].*)?"
@@ -113,7 +113,8 @@ class _Proposer:
 
     def _assign_completion(self) -> None:
         states = self.chosen.get("state", [])
-        meanings = {word: propose_state_meaning(word) for column in states for word in set(column.values)}
+        meanings = _propose_meanings(states[0]) if states else {}
+        is_message_log = any(MESSAGE_FAILURE.fullmatch(normalize_token(column.header)) for column in self.unused)
         is_open = [meanings.get(cell, "") not in ("", *_FINISHED) for column in states for cell in column.cells]
 
         def is_completion(column: SampledColumn) -> bool:
@@ -127,8 +128,8 @@ class _Proposer:
             column
             for column in self.unused
             if (WEAK_COMPLETION.fullmatch(normalize_token(column.header)) and column.fill_ratio < 0.9)
-            or (_is_boolean(column) and rank_header(column.header).get("state", 9) <= 1)
-            or (_is_boolean(column) and not states and names_finished_work(column.header))
+            or _is_state_flag(column)
+            or (_is_boolean(column) and not states and names_finished_work(column.header, is_message_log))
         ]
         # The first filled cell is read, and "N" is filled.
         self._assign("completed", sorted(filter(is_completion, candidates), key=_is_boolean))
@@ -219,12 +220,23 @@ def _has_words(column: SampledColumn) -> bool:
 
 
 def _has_finished_word(column: SampledColumn) -> bool:
-    words = set(column.values)
-    return len(words) <= _MAX_STATUS_WORDS and any(propose_state_meaning(word) == "done" for word in words)
+    return "done" in _propose_meanings(column).values()
+
+
+def _is_state_flag(column: SampledColumn) -> bool:
+    is_state = rank_header(column.header).get("state", 9) <= 1
+    return is_state and _is_boolean(column) and not names_unfinished_work(column.header)
+
+
+def _propose_meanings(column: SampledColumn) -> dict[str, str]:
+    """Return the proposed meaning of each value of `column`, or none if it has too many values to be a status."""
+    if len(words := set(column.values)) > _MAX_STATUS_WORDS:
+        return {}
+    tokens = set(map(normalize_token, words))
+    return {word: propose_state_meaning(word, tokens) for word in words}
 
 
 def _get_meaning_ratio(column: SampledColumn) -> float:
     """Return the share of `column`'s values that are recognized status words."""
-    words = set(column.values)
-    known = {word for word in words if len(words) <= _MAX_STATUS_WORDS and propose_state_meaning(word)}
-    return sum(value in known for value in column.values) / max(len(column.values), 1)
+    meanings = _propose_meanings(column)
+    return sum(bool(meanings.get(value)) for value in column.values) / max(len(column.values), 1)

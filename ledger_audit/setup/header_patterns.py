@@ -66,6 +66,7 @@ _PATTERNS = {
     ),
 }
 RETRY_COUNT = re.compile(rf".*{_RETRY}.*|횟수|회수|count")  # a bare count may exclude the first attempt
+MESSAGE_FAILURE = re.compile(rf"(sms|text|e?mail|notification|reminder|push|문자|알림톡?|메일|푸시).*{_FAILURE}.*")
 START_TIME = re.compile("(processed|started)(on|at)?")
 END_TIME = re.compile("(finished|stopped|ended)(on|at)?")
 # Such a header may also be the time of the result.

@@ -75,12 +75,13 @@ def ask_status_words(form: Questionnaire, sources: list[SourceTable], proposes_o
         declared = {normalize_token(word): code for word, code in form.sheet.policy.words.get(column, {}).items()}
         known = {} if column == "state" and proposes_open else build_vocabulary(column, {})
         words = {normalize_token(word): word for word in _select_askable(counts)}
+        column_words = set(words)
         words = {token: word for token, word in words.items() if token in declared or token not in known}
         for token, word in list(words.items())[:MAX_WORDS]:
             question = Question(f"{column}:{token}", "states", word, form.label_choices(column, "", *meanings))
             question.examples = [form.translate("setup.row_count", count=counts[word])]
             question.saved = get_meaning(column, declared[token]) if token in declared else None
-            question.proposal = propose_state_meaning(word) or None if column == "state" else None
+            question.proposal = propose_state_meaning(word, column_words) or None if column == "state" else None
             for meaning in filter(None, (question.saved, question.proposal)):
                 question.choices.setdefault(meaning, meaning)
             question.hint = form.translate(

@@ -12,6 +12,9 @@ from own_sheets import FINISHED, SENDS, SHEETS, audit_rows, copy_sheet, get_now,
 
 from ledger_audit import Journal
 
+# "Corrected in WMS" and "rolled_over" are finished in these sheets, but may mean unfinished in another.
+AMBIGUOUS_STATUS_COUNTS = {"tuned/en-stock.csv": 1, "tuned/en-transfers.csv": 1}
+
 
 def list_sheets(pattern):
     paths = (path for path in sorted(SHEETS.glob(pattern)) if not path.name.endswith(".expected.csv"))
@@ -59,7 +62,9 @@ def replace_in_policy(old, new):
 @pytest.mark.parametrize("name", list_sheets("*.*") + list_sheets("tuned/*"))
 def test_init_alone_gives_correct_verdicts(init_sheet, name):
     verdicts = init_sheet(name)
-    assert set(verdicts["finished"]) <= FINISHED
+    unread = [verdict for verdict in verdicts["finished"] if verdict not in FINISHED]
+    assert len(unread) == AMBIGUOUS_STATUS_COUNTS.get(name, 0)
+    assert SENDS.isdisjoint(unread)
     assert (SENDS | FINISHED).isdisjoint(verdicts["blocked"])
     assert set(verdicts["retryable"]) <= {"retry"}
 
@@ -71,6 +76,27 @@ def test_most_finished_rows_are_read_on_sheets_that_shaped_no_rule(init_sheet):
     assert FINISHED.isdisjoint(blocked)
     assert len(finished) == 52
     assert sum(verdict in FINISHED for verdict in finished) >= 45  # the figure in docs/own-sheet.md
+
+
+def test_no_ordinary_note_is_sent(init_text):
+    verdicts = [get_column(audit(CASES / "notes.csv").rows, "verdict")]
+    verdicts.append(init_text((CASES / "notes.csv").read_text("utf-8-sig")))
+    assert list(map(len, verdicts)) == [45, 45]
+    assert SENDS.isdisjoint(verdicts[0] + verdicts[1])
+
+
+@pytest.mark.parametrize("header", ["Not sent", "To be refunded?", "미처리 여부", "Hold status", "Customer contacted"])
+def test_a_flag_that_does_not_name_the_work_is_not_a_completion(init_text, header):
+    verdicts = init_text(f"Order no,Tries,Error,{header}\nA-1,1,timeout,Y\nB-7,1,timeout,N\n")
+    assert FINISHED.isdisjoint(verdicts)
+
+
+@pytest.mark.parametrize("cell", ["to be paid 9/5", "9/5 실패", "retry 9/5", "완료 예정", "Not sure", "미확인"])
+def test_an_uncertain_completion_cell_is_neither_finished_nor_sent(init_text, cell):
+    rows = f"2026-08-30 09:00,A-1,1,429,2026-08-31\n2026-08-30 09:00,B-7,1,429,{cell}\n2026-08-30 09:00,C-4,1,429,\n"
+    finished, uncertain, unmarked = init_text("Failed at,Order no,Tries,Error,Resolved on\n" + rows)
+    assert (finished, unmarked) == ("done", "retry")
+    assert uncertain not in FINISHED | SENDS
 
 
 def test_the_ten_column_ledger_is_only_tracked(cli):

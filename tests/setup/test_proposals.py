@@ -120,3 +120,50 @@ def test_codes_and_counts_are_kept(text):
 )
 def test_a_step_or_a_plan_is_neither_finished_nor_open(status):
     assert propose_state_meaning(status) not in ("done", "closed", "open")
+
+
+@pytest.mark.parametrize(
+    "statuses",
+    [
+        "완료 예정|입금 예정|입금 대기|완료 아님|완료X|미취소|취소 안 함|불완료|완료 추정",
+        "완료 여부 확인|처리 완료 전 확인",
+        "수동|수기 처리 요망|수동 처리할 것|수동 재처리 대상|확인 후 처리|확인 후 취소|내일 발송|반려 처리",
+        "임시 처리|준비 완료",
+        "완료(미반영)|발송완료(반송)|완료 후 재발송|취소 후 재발송 예정|확인 후 일부 지급 완료|재시도 후 미처리됨",
+        "to be refunded|Being processed|Almost done|Half paid|Nothing sent|Sent (not confirmed)|Paid but returned",
+        "Resend manually|Pay by hand|Checked manually|Already failed|Sent in error|Sent back",
+        "Probably paid|Sent then bounced",
+        "Denied|Refused|Aborted|Halted|Throttled|Quarantined|Rescheduled|Received|Request sent",
+        "To be cancelled|Checks done|Card activated",
+    ],
+)
+def test_a_status_that_may_be_unfinished_is_neither_finished_nor_open(statuses):
+    meanings = {status: propose_state_meaning(status) for status in statuses.split("|")}
+    assert {status: meaning for status, meaning in meanings.items() if meaning in ("done", "closed", "open")} == {}
+
+
+@pytest.mark.parametrize("status", ["미완료", "미 완료", "not sent", "Not yet refunded", "Unpaid", "완료 안됨"])
+def test_a_negated_status_is_open(status):
+    assert propose_state_meaning(status) == "open"
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        "실패 후 재발송 완료",
+        "이미 지급",
+        "직접 입력",
+        "Failed then resent",
+        "Fixed and reloaded",
+        "Manually adjusted",
+        "Retry OK",
+    ],
+)
+def test_a_qualified_report_of_the_work_is_finished(status):
+    assert propose_state_meaning(status) == "done"
+
+
+def test_a_bare_noun_is_finished_only_beside_its_negation():
+    assert propose_state_meaning("발급", {"발급", "미발급"}) == "done"
+    assert propose_state_meaning("발급", {"발급", "보류"}) == ""
+    assert propose_state_meaning("확인", {"확인", "미확인"}) == ""
