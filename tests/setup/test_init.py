@@ -3,6 +3,7 @@
 import json
 import shutil
 import tomllib
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -69,13 +70,20 @@ def test_init_alone_gives_correct_verdicts(init_sheet, name):
     assert set(verdicts["retryable"]) <= {"retry"}
 
 
-def test_most_finished_rows_are_read_on_sheets_that_shaped_no_rule(init_sheet):
-    groups = list(map(init_sheet, list_sheets("held-out/*")))
-    finished, blocked = ([verdict for group in groups for verdict in group[truth]] for truth in ("finished", "blocked"))
-    assert SENDS.isdisjoint(finished + blocked)
-    assert FINISHED.isdisjoint(blocked)
-    assert len(finished) == 52
-    assert sum(verdict in FINISHED for verdict in finished) >= 45  # the figure in docs/own-sheet.md
+@pytest.mark.slow
+def test_held_out_accuracy_matches_the_documentation(cli):
+    verdicts = defaultdict(list)
+    for name in list_sheets("held-out/*"):
+        path, truths = copy_sheet(name)
+        assert cli("init", path, *AS_OF, "--separate").status == 0
+        for location, verdict in audit_rows(path).items():
+            verdicts[truths.get(location, "total")].append(verdict)
+    finished = verdicts["finished"]
+    assert SENDS.isdisjoint(finished + verdicts["blocked"])
+    assert FINISHED.isdisjoint(verdicts["blocked"] + verdicts["probably_retryable"])
+    assert (sum(verdict in FINISHED for verdict in finished), len(finished)) == (82, 96)  # in docs/own-sheet.md
+    assert len(verdicts["blocked"]) == 24
+    assert set(verdicts["total"]) <= {"invalid"}  # a total row that sums the attempts column is not skipped
 
 
 def test_no_ordinary_note_is_sent(init_text):
