@@ -10,6 +10,7 @@ from ..config.options import AuditOptions
 from ..errors import LedgerError
 from ..model.aliases import build_vocabulary, normalize_token
 from ..model.enums import Verdict, get_slug
+from ..model.texts import join_truncated
 from . import console
 from .audits import run_audits, split_options
 from .options import add_audit_options, define_command
@@ -117,9 +118,7 @@ def _report_matches(audit: Audit, condition: str, min_age_s: float) -> bool:
 
     requests = find_waiting_requests(audit.result)[condition].select_older(min_age_s)
     if len(requests):
-        keys = audit.result.get_keys(requests[:_MAX_LISTED_KEYS]).to_pylist() + ["…"] * (
-            len(requests) > _MAX_LISTED_KEYS
-        )
-        message = audit.summary.translate("cli.fail_on", condition=condition, count=len(requests), keys=", ".join(keys))
+        keys = join_truncated(audit.result.get_keys(requests[: _MAX_LISTED_KEYS + 1]).to_pylist(), _MAX_LISTED_KEYS)
+        message = audit.summary.translate("cli.fail_on", condition=condition, count=len(requests), keys=keys)
         click.echo(escape_control_characters(message), err=True)
     return len(requests) > 0

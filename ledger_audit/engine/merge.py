@@ -83,8 +83,8 @@ def _assign_records(cells: Cells, request: Ints, origin: Ints, is_start: Mask) -
     time = np.where(is_start & ~has_error, np.nan, cells.result_at) if is_start.any() else cells.result_at
     tie_breaker = np.where(has_error, cells.error, np.int8(len(Error)))
     order = get_sort_order(request, cells.run_id, origin, cells.attempts, time, tie_breaker)
-    request, run_id, origin, has_error = (values[order] for values in (request, cells.run_id, origin, has_error))
-    applied, error_text, time = (values[order] for values in (cells.applied, cells.error_text, time))
+    request, run_id, origin, has_error = request[order], cells.run_id[order], origin[order], has_error[order]
+    applied, error_text, time = cells.applied[order], cells.error_text[order], time[order]
     is_first = Groups(request, run_id, origin, cells.attempts[order]).is_first
 
     result_row = np.roll(find_latest_indices(has_error | is_first), 1)

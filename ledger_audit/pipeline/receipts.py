@@ -7,7 +7,8 @@ from ..config.options import AuditOptions
 from ..config.policy import Policy, load_policy
 from ..config.receipt_options import RECEIPT_COLUMN_KEYS, RECEIPT_DURATION_KEYS, RECEIPT_STATUS_KEYS
 from ..errors import LedgerError, add_error_context
-from ..parsing.receipts.entries import create_receipts_matcher, list_ledger_keys, parse_receipts
+from ..parsing.receipts.columns import ReceiptsMatcher
+from ..parsing.receipts.entries import list_ledger_keys, parse_receipts
 from ..sources.fragments import has_ledger_id
 from ..sources.reader import SourceSet, read_sources
 from ..tables.ledger import Ledger
@@ -47,7 +48,7 @@ def read_receipts(options: AuditOptions, policy: Policy, ledger: SourceSet) -> S
     """Return the tables of `options.receipts`. Raise `LedgerError` if one of them is the ledger or a copy of it."""
     if not options.receipts:
         return SourceSet([], [], [])
-    matcher = create_receipts_matcher(policy.without_mapping())
+    matcher = ReceiptsMatcher(policy.without_mapping())
     receipts = read_sources(options.receipts, matcher, options.read_options._replace(sheet=None, query=None))
     # One workbook may have both the ledger and the export.
     tables = [table for table in receipts.tables if not any(_is_copy(table, own) for own in ledger.tables)]

@@ -46,7 +46,7 @@ def annotate_sources(
         answers = ledger.get_text("applied")
         inferred = np.flatnonzero((ledger.cells.applied >= Applied.UNKNOWN) & ~answers.is_filled())
         words = format_labels(summary.translate, "record.word", Applied, ledger.cells.applied[inferred])
-        written = np.union1d(inferred, ledger.recorded_rows.get("applied", inferred))
+        written = np.union1d(inferred, ledger.recorded_rows.get("applied", inferred)).astype(np.intp)
         overrides["applied"] = (written, _replace_cells(answers, inferred, words).take_rows(written))
     overrides[SURPLUS.name] = _describe_lost_defects(summary, is_one_table)
     numbers: dict[str, int] = {}

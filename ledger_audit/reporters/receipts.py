@@ -1,38 +1,28 @@
 """Word what the receipts settled, what they could not and why, and the options that are still needed."""
 
-from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..engine.receipts.balance import Duplicate as FoundDuplicate
-from ..engine.receipts.matching import ReceiptMatch
 from ..engine.receipts.requests import ReceiptReason
 from ..engine.result import AuditResult
 from ..i18n.translator import Translator
 from ..model.enums import Applied, Verdict, get_slug
-from ..model.texts import format_amount
+from ..model.texts import format_amount, join_truncated
 from ..redaction import redact_text
-from ..tables.arrays import Floats, Ints
-from ..tables.receipts import Completeness, EntryStatus, Receipt, ReceiptExport
-from ..tables.redaction import redact_column
-from ..tables.strings import StringColumn, Strings, to_string_array
+from ..tables.arrays import Ints
+from ..tables.receipts import Completeness, EntryStatus, ReceiptExport
 from .formatting import (
-    fill_template,
-    format_by_case,
     format_clock_times,
-    format_duration,
     format_iso_times,
-    format_numbers,
     format_time,
-    truncate_texts,
 )
+from .receipt_reasons import MAX_LISTED_STATUSES, SETTLED_REASONS, describe_receipts, list_choices, shorten_text
 
-MAX_TEXT_LENGTH = 64
-MAX_LISTED_STATUSES = 12
 MAX_LISTED_ENTRIES = 5
-_SETTLED = (ReceiptReason.NONE, ReceiptReason.ABSENT, ReceiptReason.FOUND)
 
 
 class Duplicate(NamedTuple):
@@ -44,83 +34,8 @@ class Duplicate(NamedTuple):
     entries: str
 
 
-def _shorten_text(text: str) -> str:
-    return str(truncate_texts(to_string_array([redact_text(text)]), MAX_TEXT_LENGTH)[0])
-
-
 def _to_json(amount: float) -> float | None:
     return None if np.isnan(amount) else amount
-
-
-def describe_receipts(result: AuditResult, translate: Translator, requests: Ints) -> Strings:
-    """Return why the receipts leave each request in `reconcile`; empty for the other requests."""
-    match, reason_count = result.receipts, len(ReceiptReason)
-    if match is None:
-        return to_string_array([""] * len(requests))
-    reasons = match.reason[requests]
-    is_unsettled = (result.decisions.verdict[requests] == Verdict.RECONCILE) & ~np.isin(reasons, _SETTLED)
-
-    def describe_case(case: int, indices: Ints) -> Strings:
-        export_number, reason = divmod(case, reason_count)
-        key = f"receipts.reason.{get_slug(ReceiptReason(reason))}"
-        if not export_number:
-            cited = (match.cited[request] for request in requests[indices].tolist())
-            return to_string_array([_describe_cited(translate, key, receipt) for receipt in cited])
-        if reason == ReceiptReason.UNNAMED_STATUS and match.receipts.exports[export_number - 1].lacks_status:
-            key = "receipts.no_status"
-        placeholders = partial(_get_placeholder, result, match, translate, export_number - 1, requests[indices])
-        return fill_template(translate.texts[key], len(indices), placeholders)
-
-    cases = (match.export_index[requests] + 1) * reason_count + reasons
-    return format_by_case(np.where(is_unsettled, cases, -1), describe_case)
-
-
-def _describe_cited(translate: Translator, key: str, receipt: Receipt) -> str:
-    """Word a reversal, or an entry that a recording keeps."""
-    if key.rpartition(".")[2] not in ("reversed", "possible_reversal", "found_earlier"):
-        key = "receipts.stored_entry"
-    return translate(key, source=receipt.source, row=receipt.row, status=_shorten_text(receipt.status))
-
-
-def _list_choices(export: ReceiptExport) -> str:
-    """Return the statuses that one name matches, from which the user must choose."""
-    texts = dict.fromkeys(status.text for status in export.statuses if status.meaning == EntryStatus.AMBIGUOUS)
-    return ", ".join([f'"{_shorten_text(text)}"' for text in texts][:MAX_LISTED_STATUSES])
-
-
-def _get_placeholder(
-    result: AuditResult, match: ReceiptMatch, translate: Translator, export_index: int, requests: Ints, name: str
-) -> Strings | str:
-    export, detail, spans = match.receipts.exports[export_index], match.detail[requests], match.requests
-    offset_s = match.matches[export_index].clock_offset_s
-
-    def quote_entries(role: str) -> Strings:
-        texts = StringColumn(export.texts[role].take_rows(detail), None)
-        return truncate_texts((texts if role == "key" else redact_column(texts)[0]).take_rows(), MAX_TEXT_LENGTH)
-
-    def format_times(seconds: Floats) -> Strings:
-        return format_clock_times(seconds, result.zone)
-
-    placeholders: dict[str, Callable[[], Strings | str]] = {
-        "source": lambda: export.name,
-        "row": lambda: format_numbers(export.row_numbers[detail]),
-        "damaged_row": lambda: str(export.row_numbers[export.is_damaged.argmax()]),
-        "status": lambda: quote_entries("status"),
-        "entry_key": lambda: quote_entries("key"),
-        "entry_amount": lambda: quote_entries("amount"),
-        "entry_time": lambda: format_times(export.earliest[detail]),
-        "control": lambda: truncate_texts(result.get_keys(detail), MAX_TEXT_LENGTH),
-        "offset": lambda: format_duration(translate, abs(offset_s)),
-        "start": lambda: format_time(format_clock_times, export.window.start, result.zone),
-        "end": lambda: format_time(format_clock_times, export.window.end, result.zone),
-        "needed_start": lambda: format_times(match.earliest_sends[export_index][requests]),
-        "choices": lambda: _list_choices(export),
-        "time_column": lambda: _shorten_text(" + ".join(export.columns["time"])),
-        "needed_end": lambda: format_times(
-            spans.last_result_at[requests] + match.matches[export_index].delay_s[requests]
-        ),
-    }
-    return placeholders[name]()
 
 
 class ReceiptReport:
@@ -166,7 +81,7 @@ class ReceiptReport:
         translate, receipts = self.translate, self.match.receipts
         if not self.exports:
             return [translate("receipts.next.duplicate")] if self.duplicates.items else []
-        options, choices = [], ", ".join(filter(None, map(_list_choices, self.exports)))
+        options, choices = [], ", ".join(filter(None, map(list_choices, self.exports)))
         if not all(export.settings.applied for export in self.exports):
             options.append("every_entry" if any(export.lacks_status for export in self.exports) else "applied")
         elif choices:
@@ -229,11 +144,11 @@ class ReceiptReport:
     def _describe_entries(self, duplicate: FoundDuplicate) -> str:
         descriptions = []
         for receipt in duplicate.receipts[:MAX_LISTED_ENTRIES]:
-            details = _shorten_text(", ".join(filter(None, (receipt.time_text, receipt.id))))
+            details = shorten_text(", ".join(filter(None, (receipt.time_text, receipt.id))))
             descriptions.append(f"{receipt.source}:{receipt.row}" + f" ({details})" * bool(details))
         descriptions += ["…"] * (len(duplicate.receipts) > MAX_LISTED_ENTRIES)
         if reversal := duplicate.possible_reversal:
-            values = {"source": reversal.source, "row": reversal.row, "status": _shorten_text(reversal.status)}
+            values = {"source": reversal.source, "row": reversal.row, "status": shorten_text(reversal.status)}
             descriptions.append(self.translate("receipts.duplicate.possible_reversal", **values))
         return " · ".join(descriptions)
 
@@ -263,7 +178,7 @@ class ReceiptReport:
         requests = np.flatnonzero(self.result.decisions.verdict == Verdict.RECONCILE)
         reasons = self.match.reason[requests]
         present = map(ReceiptReason, np.unique(reasons).tolist()[::-1])
-        return {reason: requests[reasons == reason] for reason in present if reason not in _SETTLED}
+        return {reason: requests[reasons == reason] for reason in present if reason not in SETTLED_REASONS}
 
     def _count_entries(self) -> dict[str, int]:
         """Count each entry once, also where several workflows read its source with different settings."""
@@ -309,7 +224,7 @@ class ReceiptReport:
             template = "receipts.source" if is_counted else "receipts.uncounted_source"
             yield "source", translate(template, name=export.name, count=len(export), window=window)
             columns = [
-                translate(f"receipts.column.{role}", header=_shorten_text("|".join(headers)))
+                translate(f"receipts.column.{role}", header=shorten_text("|".join(headers)))
                 for role, headers in export.columns.items()
                 if headers
             ]
@@ -318,13 +233,10 @@ class ReceiptReport:
                 yield "amounts", translate("receipts.scale", scale=f"{export.amount_scale:,.10g}")
             if not export.lacks_status and len(export):
                 statuses = [
-                    translate(f"receipts.status.{get_slug(meaning)}", status=_shorten_text(status) or '""', count=count)
+                    translate(f"receipts.status.{get_slug(meaning)}", status=shorten_text(status) or '""', count=count)
                     for status, count, meaning, _ in export.list_statuses(MAX_LISTED_STATUSES + 1)
                 ]
-                yield (
-                    "statuses",
-                    " · ".join(statuses[:MAX_LISTED_STATUSES] + ["…"] * (len(statuses) > MAX_LISTED_STATUSES)),
-                )
+                yield "statuses", join_truncated(statuses, MAX_LISTED_STATUSES, " · ")
         if stored := self.match.receipts.stored_exports:
             name, user, recorded_at = stored[-1]
             time = format_time(format_clock_times, recorded_at, self.result.zone)
@@ -334,14 +246,18 @@ class ReceiptReport:
         if any(self._settled_counts.values()):
             yield "settled", translate("receipts.settled", **self._settled_counts)
         if reversals := self._partial_reversals:
-            texts = [f"{_shorten_text(key)} {format_amount(amount)}" for key, amount in reversals[:MAX_LISTED_ENTRIES]]
-            yield "partial", " · ".join(texts + ["…"] * (len(reversals) > MAX_LISTED_ENTRIES))
+            texts = [
+                f"{shorten_text(key)} {format_amount(amount)}" for key, amount in reversals[: MAX_LISTED_ENTRIES + 1]
+            ]
+            yield "partial", join_truncated(texts, MAX_LISTED_ENTRIES, " · ")
         if len(unchecked := self._unchecked):
-            keys = [*map(_shorten_text, self._get_keys(unchecked[:MAX_LISTED_ENTRIES]))]
-            keys += ["…"] * (len(unchecked) > MAX_LISTED_ENTRIES)
-            yield "unchecked", translate("receipts.unchecked", keys=", ".join(keys), count=len(unchecked))
+            keys = [*map(shorten_text, self._get_keys(unchecked[: MAX_LISTED_ENTRIES + 1]))]
+            yield (
+                "unchecked",
+                translate("receipts.unchecked", keys=join_truncated(keys, MAX_LISTED_ENTRIES), count=len(unchecked)),
+            )
         for requests in self._unsettled.values():
-            key = _shorten_text(self._get_keys(requests[:1])[0])
+            key = shorten_text(self._get_keys(requests[:1])[0])
             cause = describe_receipts(self.result, translate, requests[:1])[0]
             template = "receipts.unsettled_many" if len(requests) > 1 else "receipts.unsettled_one"
             yield "unsettled", translate(template, key=key, more=len(requests) - 1, cause=cause)

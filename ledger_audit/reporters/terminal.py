@@ -241,8 +241,9 @@ class _Screen:
         if triage.changes:
             yield from self._render_labelled("since", " · ".join(summary.describe_changes().values()))
             keys = triage.changes.lists[ChangeKind.VANISHED].keys
-            shown = truncate_texts(keys[: None if limits.groups is None else 5], 64).to_pylist()
-            yield from self._render_labelled("vanished", ", ".join(shown + ["…"] * (len(shown) < len(keys))))
+            max_count = len(keys) if limits.groups is None else 5
+            shown = truncate_texts(keys[: max_count + 1], 64).to_pylist()
+            yield from self._render_labelled("vanished", join_truncated(shown, max_count))
 
     def _render_findings(self, limits: Limits) -> Iterator[Line]:
         summary = self.summary

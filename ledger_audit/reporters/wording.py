@@ -28,7 +28,7 @@ from .formatting import (
     truncate_texts,
 )
 from .locations import MAX_QUOTED_LENGTH, LocationFormatter
-from .receipts import describe_receipts
+from .receipt_reasons import describe_receipts
 
 
 class Wording(LocationFormatter):

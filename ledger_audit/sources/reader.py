@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ..config.options import ReadOptions
 from ..errors import LedgerError, add_error_context
 from ..files import convert_read_errors
+from ..model.texts import join_truncated
 from ..storage.urls import is_url, redact_location
 from ..tables.headers import detect_language
 from ..tables.matcher import HeaderMatcher
@@ -58,7 +59,7 @@ def read_sources(specs: Iterable[Any], matcher: PerSource[HeaderMatcher], option
     skipped = [entry for result in results for entry in result.skipped]
     if not tables:
         names = [Path(entry.name).name for entry in skipped]
-        error = LedgerError("no_sources", names=", ".join(names[:10] + ["…"] * (len(names) > 10)) or "-")
+        error = LedgerError("no_sources", names=join_truncated(names, 10) or "-")
         error.file = ", ".join(map(get_source_name, specs))
         raise error
     return SourceSet(tables, skipped, [path for result in results for path in result.paths])

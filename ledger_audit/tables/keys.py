@@ -36,6 +36,11 @@ def split_keys(keys: Strings) -> tuple[Strings, Ints]:
     return flatten_lists(pc.split_pattern(keys, KEY_SEPARATOR))
 
 
+def strip_leading_zeros(numbers: Strings) -> Strings:
+    """Return "7" for "007", and "0" for "000"."""
+    return pc.ascii_lpad(pc.ascii_ltrim(numbers, "0"), 1, "0")
+
+
 def match_placeholder_keys(keys: Strings) -> Mask:
     """Return which `keys` stand for a missing key."""
     is_short = to_numpy(pc.binary_length(keys)) <= max(len(key.encode()) for key in PLACEHOLDER_KEYS)
@@ -73,7 +78,7 @@ def _normalize_parts(parts: Strings, is_simple: bool) -> Strings:
         parts = replace_where(parts, is_irregular, lambda t: to_string_array(list(map(normalize_key, t.to_pylist()))))
     is_padded = to_numpy(pc.starts_with(parts, "0"))
     is_padded[is_padded] = to_numpy(pc.ascii_is_decimal(parts.filter(is_padded)))
-    return replace_where(parts, is_padded, lambda numbers: pc.ascii_lpad(pc.ascii_ltrim(numbers, "0"), 1, "0"))
+    return replace_where(parts, is_padded, strip_leading_zeros)
 
 
 def _is_simple(data: bytes) -> bool:

@@ -1,4 +1,7 @@
-"""The ways in which two different texts may be one key. Callers choose the ways that apply to their input."""
+"""The ways in which two different texts may be one key. Callers choose the ways that apply to their input.
+
+Within a ledger, KEY and KEY-2 are two requests. In a target's export, KEY-2 may be a resend of KEY.
+"""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -19,10 +22,14 @@ from .arrays import Ints, Mask, find_first_indices, find_latest_indices
 from .keys import normalize_keys, split_keys
 from .strings import Strings, find_first_equal, find_text_indices, get_data_buffer, match_pattern, split_texts, to_numpy
 
+# A gateway that rejects a repeated order number is sent KEY-2 or retry_KEY.
+_AFFIXES = (r"[-_:#/.][^-_:#/.]+$", r"^[^-_:#/.]+[-_:#/.]")
+PART_DELIMITERS = r"[,;|\s]+"
+
 
 def find_variant_owners(keys: Strings, variants: Strings, owners: Ints) -> Ints:
     """Return, for each of `keys`, the element of `owners` beside the first equal one of `variants`, or -1."""
-    return np.append(owners, -1)[find_text_indices(keys, variants)]
+    return np.asarray(np.append(owners, -1)[find_text_indices(keys, variants)])
 
 
 def match_same_series(first: Strings, second: Strings) -> Mask:
@@ -92,3 +99,25 @@ def split_key_lists(keys: Strings) -> tuple[Strings, Ints]:
     is_alike = to_numpy(pc.equal(*map(pc.utf8_length, (items, first_items)))) | match_same_series(items, first_items)
     is_item = ~np.isin(owners, owners[~is_alike]) & ~match_pattern(items, SHORT_NUMBER)
     return normalize_keys(items.filter(is_item)), indices[owners[is_item]]
+
+
+def join_similar_keys(keys: Strings, ledger_keys: Strings, max_length: int) -> Iterator[tuple[Ints, Ints]]:
+    """Yield index pairs of keys that are equal but for spelling, an affix, a list, or truncation to `max_length`."""
+    if not (len(keys) and len(ledger_keys)):
+        return
+    indices, lists = np.arange(len(keys)), np.flatnonzero(match_pattern(keys, PART_DELIMITERS))
+    parts, list_indices = split_texts(keys.take(lists), PART_DELIMITERS)
+    variants = pa.concat_arrays(
+        [keys, *(pc.replace_substring_regex(keys, affix, "", max_replacements=1) for affix in _AFFIXES), parts]
+    )
+    variant_indices = np.concatenate([np.tile(indices, 1 + len(_AFFIXES)), lists[list_indices]])
+    forms = [(variant_indices, normalize_keys(variants), normalize_keys(ledger_keys))]
+    if pc.max(pc.utf8_length(ledger_keys)).as_py() > max_length > 0:
+        forms.append((indices, keys, pc.utf8_slice_codeunits(ledger_keys, 0, max_length)))
+    for left_indices, left, right in forms:
+        right_indices = np.flatnonzero(to_numpy(pc.is_in(right, left)))
+        if len(right_indices):
+            right_table = pa.table({"key": right.take(right_indices), "right": right_indices})
+            pairs = pa.table({"key": left, "left": left_indices}).join(right_table, "key", join_type="inner")
+            pairs = pairs.sort_by("left")
+            yield to_numpy(pairs["left"]), to_numpy(pairs["right"])

@@ -41,7 +41,6 @@ class Duplicates(NamedTuple):
     request: Ints
     count: Ints  # type: ignore[assignment]
     excess_amount: Floats
-    state: list[str]
 
     @classmethod
     def from_items(cls, items: list[Duplicate]) -> Duplicates:
@@ -51,7 +50,6 @@ class Duplicates(NamedTuple):
             np.array([item.request for item in items], int),
             np.array([item.application_count for item in items], int),
             np.array([item.excess_amount for item in items], float),
-            [item.state for item in items],
         )
 
 

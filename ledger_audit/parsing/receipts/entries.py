@@ -17,7 +17,6 @@ from ...tables.arrays import Floats, Ints, Mask, find_first_indices, is_filled
 from ...tables.headers import split_zone_suffix
 from ...tables.keys import match_placeholder_keys
 from ...tables.ledger import Ledger
-from ...tables.matcher import HeaderMatcher
 from ...tables.raw_table import RawTable
 from ...tables.receipts import Completeness, EntryStatus, ReceiptExport, Receipts, Window
 from ...tables.strings import (
@@ -31,9 +30,9 @@ from ...tables.strings import (
 )
 from ..fields import join_parts
 from ..numbers import detect_decimal_mark, parse_numbers
-from ..timestamps import Interval, parse_time_column
+from ..option_times import parse_option_time
+from ..timestamps import Interval
 from .columns import (
-    ReceiptsMatcher,
     detect_columns,
     find_damage_indices,
     find_refunded_index,
@@ -58,11 +57,6 @@ class _Context(NamedTuple):
     is_zone_declared: bool
     declared: Window
     now: float
-
-
-def create_receipts_matcher(policy: Policy) -> HeaderMatcher:
-    """Return the matcher with which the readers find an export's header row."""
-    return ReceiptsMatcher(policy)
 
 
 def parse_receipts(
@@ -128,10 +122,8 @@ def _list_used_settings(ledger: Ledger, policy: Policy) -> list[ReceiptPolicy]:
 def _parse_bound(option: str, value: str | datetime | None, zone: tzinfo, options: ReadOptions) -> tuple[float, bool]:
     if value is None:
         return np.nan, True
-    time = parse_time_column(to_string_array([str(value).strip()]), zone, options.date_order, option)
-    if np.isnan(time.earliest[0]):
-        raise LedgerError("receipts_bad_time", option=option, value=value)
-    return float(time.earliest[0]), bool(time.has_zone[0])
+    earliest, _, has_zone = parse_option_time(option, value, zone, options.date_order)
+    return earliest, has_zone
 
 
 def list_ledger_keys(ledger: Ledger, policy: Policy) -> LedgerKeys:

@@ -1,16 +1,15 @@
 """Link the keys of a receipts export to the ledger keys that they equal or resemble."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...tables.arrays import Ints, Mask
-from ...tables.keys import match_damaged_keys, normalize_keys
+from ...tables.keys import match_damaged_keys
 from ...tables.receipts import Links
-from ...tables.strings import Strings, find_text_indices, is_empty, match_pattern, to_numpy
+from ...tables.resemblance import PART_DELIMITERS, join_similar_keys
+from ...tables.strings import Strings, find_text_indices, is_empty, match_pattern, split_texts, to_numpy
 
 # A word for null, a cell error, a masked or cut key, and a key that a spreadsheet converted to a date.
 _ALTERED_KEY = (
@@ -19,9 +18,6 @@ _ALTERED_KEY = (
 )
 # A spreadsheet sets the digits after the 15th to zero.
 _ROUNDED_NUMBER, _UNROUNDED_NUMBER = r"^\d{15}0+$", r"^\d{15}0*[1-9]\d*$"
-# A gateway that rejects a repeated order number is sent KEY-2 or retry_KEY.
-_AFFIXES = (r"[-_:#/.][^-_:#/.]+$", r"^[^-_:#/.]+[-_:#/.]")
-_DELIMITERS = r"[,;|\s]+"
 _WORD_DELIMITERS = r"""[.:]*(?:[,;\s"'#()\[\]]+|$)|: """
 _DISTINCTIVE_WORD = r"\d\D|\D\d|\d{5}|.{8}"  # not a quantity or a common word
 
@@ -36,7 +32,7 @@ class LedgerKeys(NamedTuple):
 
 def split_words(texts: Strings) -> tuple[Ints, Strings]:
     """Return the words of descriptions or JSON lists that may be keys, each with the index of its text."""
-    indices, words = _split_parts(pc.replace_substring_regex(texts, _WORD_DELIMITERS, " "), " +")
+    words, indices = split_texts(pc.replace_substring_regex(texts, _WORD_DELIMITERS, " "), " +")
     indices, words = indices[~is_empty(words)], words.filter(~is_empty(words))
     is_kept = (np.bincount(indices)[indices] == 1) | match_pattern(words, _DISTINCTIVE_WORD)
     return indices[is_kept], words.filter(is_kept)
@@ -74,7 +70,7 @@ def link_keys(
     max_length = pc.max(pc.utf8_length(keys)).as_py() or 0
     for entries, is_searched in searches:
         other_keys = np.flatnonzero(is_searched & bool(len(entries)))
-        for left, right in _join_similar_keys(keys.take(entries), ledger_keys.texts.take(other_keys), max_length):
+        for left, right in join_similar_keys(keys.take(entries), ledger_keys.texts.take(other_keys), max_length):
             is_other = key_index[entries[left]] != other_keys[right]
             links.append((entries[left[is_other]], other_keys[right[is_other]]))
     entry, linked_key = map(np.concatenate, zip(*links, strict=True))
@@ -84,35 +80,8 @@ def link_keys(
 
 def find_embedded_keys(texts: Strings, ledger_keys: LedgerKeys) -> Ints:
     """Return the indices of the `texts` that have a ledger key among their delimited parts."""
-    indices, parts = _split_parts(texts)
+    parts, indices = split_texts(texts, PART_DELIMITERS)
     return indices[to_numpy(pc.is_in(parts, ledger_keys.texts.filter(pc.is_in(ledger_keys.texts, parts))))]
-
-
-def _split_parts(texts: Strings, delimiters: str = _DELIMITERS) -> tuple[Ints, Strings]:
-    parts = pc.split_pattern_regex(texts, delimiters)
-    return to_numpy(pc.list_parent_indices(parts)), parts.flatten()
-
-
-def _join_similar_keys(keys: Strings, ledger_keys: Strings, max_length: int) -> Iterator[tuple[Ints, Ints]]:
-    """Yield index pairs of keys that are equal but for spelling, an affix, a list, or truncation to `max_length`."""
-    if not (len(keys) and len(ledger_keys)):
-        return
-    indices, lists = np.arange(len(keys)), np.flatnonzero(match_pattern(keys, _DELIMITERS))
-    list_indices, parts = _split_parts(keys.take(lists))
-    variants = pa.concat_arrays(
-        [keys, *(pc.replace_substring_regex(keys, affix, "", max_replacements=1) for affix in _AFFIXES), parts]
-    )
-    variant_indices = np.concatenate([np.tile(indices, 1 + len(_AFFIXES)), lists[list_indices]])
-    forms = [(variant_indices, normalize_keys(variants), normalize_keys(ledger_keys))]
-    if pc.max(pc.utf8_length(ledger_keys)).as_py() > max_length > 0:
-        forms.append((indices, keys, pc.utf8_slice_codeunits(ledger_keys, 0, max_length)))
-    for left_indices, left, right in forms:
-        right_indices = np.flatnonzero(to_numpy(pc.is_in(right, left)))
-        if len(right_indices):
-            right_table = pa.table({"key": right.take(right_indices), "right": right_indices})
-            pairs = pa.table({"key": left, "left": left_indices}).join(right_table, "key", join_type="inner")
-            pairs = pairs.sort_by("left")
-            yield to_numpy(pairs["left"]), to_numpy(pairs["right"])
 
 
 def _find_damaged_keys(keys: Strings, unmatched: Ints, ledger_keys: Strings) -> Mask:

@@ -1,7 +1,6 @@
 """The workbook's Summary and Receipts sheets."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,11 +8,9 @@ from ...model.enums import Verdict, get_slug
 from ...tables.strings import to_string_array
 from ...triage.queue import Section
 from ...xlsx.sheets import HEADER_STYLE, Chart, Row, Series, Sheet, Style, count_lines
+from ..receipts import ReceiptReport
 from ..sheet_styles import GREY, LISTED, RED, WRAPPED
 from ..summary import Summary
-
-if TYPE_CHECKING:
-    from ..receipts import ReceiptReport
 
 _MAX_LINES = 20
 _MAX_DUPLICATES = 1_000
