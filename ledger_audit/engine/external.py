@@ -1,6 +1,6 @@
 """Evidence from outside a ledger's rows, in columns: the baseline of every request, and the target's receipts."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,7 @@ def resolve_evidence(tables: list[Evidence], history: History) -> Resolution:
     cells = history.cells
     confirmed_at = history.reduce_rows(np.fmax, np.where(cells.applied == Applied.YES, cells.checked_at, np.nan))
     is_settled = np.fmax(verified_at, confirmed_at)[facts.request] > facts.at
-    is_open = np.flatnonzero(~is_no & ((facts.outcome == Applied.YES) | ~is_settled))
+    is_open = np.flatnonzero(~is_no & ((facts.outcome >= Applied.PARTIAL) | ~is_settled))
     # `Reason` is in order of precedence, and the last assignment to an index wins.
     is_open = is_open[np.argsort(-facts.reason[is_open], kind="stable")]
     requests, at = facts.request[is_open], facts.at[is_open]

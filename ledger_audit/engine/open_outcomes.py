@@ -166,6 +166,8 @@ class OpenOutcomes:
         is_same = attempt.is_same(fact.attempt)
         if fact.kind == FactKind.START and fact.text and fact.until > verification.since:
             return False  # its worker may be alive
+        if fact.kind == FactKind.PARTIAL and verification.user is None and not is_same:
+            return False  # a query about a later attempt does not show that the applied part was undone
         if verification.user is not None:
             at += _EPSILON_S / 2  # its position shows that it follows an answer of the same second
         if not math.isnan(at):
@@ -179,13 +181,13 @@ class OpenOutcomes:
         is_definite = self._is_definite(verification)
         if item.needs_date or not attempt.number >= 1 or (is_definite and not (is_same and self._is_definite(fact))):
             return False
-        if fact.kind == FactKind.PARTIAL:
-            return is_same
         return not (attempt.number < fact.attempt.number or attempt.is_earlier(fact.attempt))
 
 
 def _ends(result: Attempt, start: Fact) -> bool:
     other = start.attempt
     if result.run != other.run or result.number < other.number or result.result_at_latest < start.at:
+        return False
+    if start.is_summary and result.result_at <= other.result_at:
         return False
     return not start.has_error or result.number > other.number or result.is_later(other)

@@ -55,7 +55,9 @@ def resolve_facts(facts: Sequence[Fact], shown_count: float, settings: Settings,
                 applied.append(fact)
             case FactKind.PARTIAL | FactKind.UNKNOWN:
                 item = outcomes.add_outcome(fact, needs_date=not math.isnan(fact.at))
-                item.reason = Reason.PARTIAL if is_recorded and fact.kind == FactKind.PARTIAL else item.reason
+                item.reason = (
+                    Reason.PARTIAL if fact.since >= FIRST_SEEN and fact.kind == FactKind.PARTIAL else item.reason
+                )
             case FactKind.RESULT_ID:
                 outcomes.add_outcome(fact, needs_date=True)
             case FactKind.NOTE if not is_repeated:
@@ -81,9 +83,9 @@ def resolve_facts(facts: Sequence[Fact], shown_count: float, settings: Settings,
                 is_vanished = True
 
     hidden = outcomes.list_hidden()
-    outcome, reason = (
-        max((item.outcome for item in hidden), default=Applied.NO),
-        min((i.reason for i in hidden), default=NULL),
+    outcome = max((item.outcome for item in hidden), default=Applied.NO)
+    reason = min(
+        (item.reason for item in hidden), key=lambda each: (each == Reason.UNSEEN_ATTEMPTS, each), default=NULL
     )
     if applied := [fact for fact in applied if fact.until != CURRENT]:
         outcome, reason = Applied.YES, Reason.APPLIED if any(fact.user for fact in applied) else Reason.DONE_EARLIER

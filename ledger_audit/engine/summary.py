@@ -1,21 +1,15 @@
 """What an audit established about each key, as the baseline of a later one."""
 
-from datetime import UTC, datetime
-from math import ceil
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ..i18n.translator import Translator
+from ..evidence.audits import SCHEMA, EarlierAudit
 from ..model.enums import NULL, Applied, Reason, Verdict, get_slug
-from ..tables.arrays import Ints, is_filled, is_in
-from ..tables.strings import Strings, to_numpy, to_string_array
+from ..tables.arrays import is_filled, is_in
+from ..tables.strings import to_string_array
 from ..tables.timestamps import MAX_TIMESTAMP
 from .history import CLOCK_SKEW_S
 from .result import AuditResult
-from ..evidence.audits import SCHEMA, EarlierAudit
 from .verdicts import get_key_start
 
 
@@ -31,6 +25,14 @@ def summarize_audit(result: AuditResult, name: str = "") -> EarlierAudit:
     latest_time, settle_s = result.now + CLOCK_SKEW_S, result.settings.get_values("settle_s")
     settled_at = np.fmax(history.settled_at, history.reduce_rows(np.fmax, history.cells.first_sent_at) + settle_s)
     settled_at = np.where((settled_at > 0) & (settled_at <= latest_time + settle_s), settled_at, np.nan)
+    verify_after = np.where(
+        is_contradicted,
+        np.fmax(np.nan_to_num(settled_at) - 1e-3, history.verified_at),
+        result.external.verify_after.clip(max=MAX_TIMESTAMP),
+    )
+    for defect in result.ledger.defects:  # only a journal shows these causes
+        if defect.reason == "other_journal" or (defect.absent_keys is not None and len(result.removed_rows)):
+            np.fmax.at(verify_after, history.request_index[defect.rows], result.now)
     columns = {
         "key": result.get_keys(np.arange(len(last))),
         "run_id": result.ledger.get_text("run_id").take_rows(history.verdict_row),
@@ -42,11 +44,7 @@ def summarize_audit(result: AuditResult, name: str = "") -> EarlierAudit:
         "result_at": np.where(history.last_result_at <= latest_time, history.last_result_at, np.nan),
         "verified_at": history.verified_at,
         "settled_at": settled_at,
-        "verify_after": np.where(
-            is_contradicted,
-            np.fmax(np.nan_to_num(settled_at) - 1e-3, history.verified_at),
-            result.external.verify_after.clip(max=MAX_TIMESTAMP),
-        ),
+        "verify_after": verify_after,
         "is_running": history.is_running,
         "has_undated_no": (last.applied == Applied.NO) & ~is_filled(last.checked_at),
         "is_in_flight": is_pending

@@ -106,7 +106,7 @@ def compute_verdicts(
             (own_outcome == Applied.YES, Reason.APPLIED),
             (is_in(external.reason, (Reason.APPLIED, Reason.RECEIPT_FOUND, Reason.DONE_EARLIER)), external.reason),
             (baseline.is_vanished, Reason.VANISHED),
-            (own_outcome == Applied.PARTIAL, Reason.PARTIAL),
+            ((own_outcome == Applied.PARTIAL) | (external.reason == Reason.PARTIAL), Reason.PARTIAL),
             (history.is_running, Reason.RUNNING),
             (external.reason == Reason.UNRESOLVED_RECEIPT, Reason.UNRESOLVED_RECEIPT),
             (may_repeat & is_key_live, Reason.SAFE_TO_REPEAT),

@@ -20,14 +20,20 @@ def apply_retractions(removed: Rows, events: Sequence[Event]) -> Rows:
     retractions = [(c, r.position) for r in list_recordings(events) for c in r.changes if c.fact == "retracted"]
     if not (len(removed) and (undos or retractions)):
         return removed
-    removed = removed.filter(~pc.field("since").isin(pa.array([recording.position for recording, _ in undos], pa.int64())))
+    removed = removed.filter(
+        ~pc.field("since").isin(pa.array([recording.position for recording, _ in undos], pa.int64()))
+    )
     keys = {change.key for change, _ in retractions} | {c.key for recording, _ in undos for c in recording.changes}
     is_affected = pc.is_in(removed[KEY], pa.array(keys, pa.string()))
     versions: dict[str, list[_Version]] = {key: [] for key in keys}
     for version in removed.filter(is_affected).to_pylist():
         versions[version[KEY]].append(version)
+    undo_positions = {position for _, position in undos}
     for recording, position in undos:
         for change in recording.changes:
+            # What the undo of a later recording restored is this recording's too.
+            restored = {each for each in undo_positions if recording.position < each < position}
+            versions[change.key] = [version for version in versions[change.key] if version["since"] not in restored]
             for version in versions[change.key]:
                 if recording.position < version["since"] < position:
                     _restore_cells(version, change)

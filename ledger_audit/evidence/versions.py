@@ -107,7 +107,10 @@ class _VersionReader:
                 fact = fact._replace(replaced=self.facts[stated[statement]].attempt)
             elif previous and statement in stated and _stays(fact, previous, version):
                 own[statement] = fact_index = stated[statement]
-                self.facts[fact_index] = self.facts[fact_index]._replace(until=fact.until, ended_at=fact.ended_at)
+                earlier = self.facts[fact_index]
+                gains_time = math.isnan(earlier.attempt.result_at) and earlier.attempt.number == fact.attempt.number
+                attempt = fact.attempt if gains_time else earlier.attempt
+                self.facts[fact_index] = earlier._replace(attempt=attempt, until=fact.until, ended_at=fact.ended_at)
                 continue
             if is_after_summary and fact.kind in _STANDING_KINDS:  # that audit may have seen it
                 fact = fact._replace(since=BEFORE_TRACKING)

@@ -6,19 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from ..config.options import ReadOptions
-from ..model.columns import DAMAGE, IDS
-from ..model.enums import NULL
 from ..model.recordings import MARKS, Recording
 from ..tables.cells import ErrorProof
 from ..tables.headers import build_layout
 from ..tables.ledger import Ledger, SourceTable, TableInput
+from ..tables.strings import concatenate_columns, create_null_column
 from .cells import clear_damaged_rows, parse_cells
 from .damage.defects import find_defects
 from .fields import Fields, concatenate_fields, extract_fields, name_source_in_errors
 from .incomplete_lines import find_skipped_rows
-from .notes import read_marks
+from .notes import read_marks, read_own_lines
 from .projection import Projection, project_recordings
-from ..tables.strings import concatenate_columns, create_null_column
 from .rows import find_ledger_rows
 from .split_timestamps import pair_split_timestamps
 
@@ -83,6 +81,8 @@ def _extract_input(table_input: TableInput, has_other_sources: bool, recordings:
         if len(skipped_rows := find_skipped_rows(table, recordings)):
             rows = rows[~np.isin(rows, skipped_rows)]
         fields = extract_fields(source := SourceTable(table, layout, rows, policy, zone, is_zone_declared))
+    if own_lines := read_own_lines(source):
+        fields.texts["note"] = own_lines
     if marks := read_marks(source):
         fields.texts[MARKS] = marks
     return fields

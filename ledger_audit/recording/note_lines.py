@@ -1,5 +1,6 @@
 """Draft the dated lines that keep a team's sheet truthful where it has no cell for a fact."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..engine.result import AuditResult
 from ..i18n.translator import Translator
-from ..model.enums import SENDS, Reason, get_slug
+from ..model.enums import SENDS, Reason, Verdict, get_slug
 from ..model.recordings import NOTE_SEPARATOR
 from ..parsing.notes import format_own_line, remove_forbidding_line
 from ..pipeline import AuditInputs, evaluate_inputs
@@ -15,6 +16,7 @@ from ..pipeline.journals import Journals
 from ..tables.arrays import is_in
 from .draft import Draft, DraftRequest
 
+_PLAIN_REASONS = (Reason.UNCONFIRMED, Reason.UNPROVEN_FAILURE, Reason.BAD_EVIDENCE)  # that the row itself shows
 # A line quotes these where the sheet lacks their column.
 _QUOTED_COLUMNS = ("error", "approval", "result_id")
 
@@ -30,33 +32,37 @@ def draft_note_line(draft: Draft, request: DraftRequest, after: AuditResult, ind
     details = [
         str(row.values[n]) for row in rows for n in _QUOTED_COLUMNS if row.values.get(n) and n not in sheet.layout
     ]
+    # A correction may have no cell, or remove what made the row unsafe.
+    is_hidden = after.decisions.verdict[index] < Verdict.RETRY and after.decisions.reason[index] not in _PLAIN_REASONS
+    forms += ["set"] * bool(is_hidden and any(row.fact == "set" for row in rows))
     was_forbidden = any(draft.cells.has_unread_note[row] == 2 for row in request.rows)
     if (forms and ("note" in sheet.layout or forbids_send)) or (was_forbidden and not forbids_send):
         labels = [translate(f"log.kind.{form}") for form in dict.fromkeys(forms)] or [translate("log.kind.set")]
         _append_line(draft, request, f"{', '.join([*labels, *details])[:120]} ({user})", forbids_send)
 
 
-def draft_warnings(draft: Draft, inputs: AuditInputs) -> list[DraftRequest]:
-    """Return a line for each other request that the sheet alone would send, although its journal forbids that."""
+def draft_warnings(draft: Draft, inputs: AuditInputs, decided_keys: Collection[str]) -> None:
+    """Add a line for each request, except `decided_keys`, that the sheet alone would send against its journal."""
     if not (inputs.journals.locations and any(map(draft.get_team_sheet, range(len(inputs.tables))))):
-        return []
+        return
     tables = [given for given in inputs.tables if given.table.kind != "journal"]
     alone = evaluate_inputs(replace(inputs, tables=tables, journals=Journals(), earlier=None, receipt_tables=[]))
     keys = alone.get_keys(np.flatnonzero(is_in(alone.decisions.verdict, SENDS))).to_pylist()
-    result, drafted = draft.result, {request.key for request in draft.requests}
+    result, drafted = draft.result, {request.key: request for request in draft.requests}
     requests = {
         key: index
         for key, index in zip(keys, result.find_requests(keys).tolist(), strict=True)
-        if index >= 0 and key not in drafted and result.decisions.verdict[index] not in SENDS
+        if index >= 0 and key not in decided_keys and result.decisions.verdict[index] not in SENDS
     }
-    warned = [request for request in draft.create_requests(requests) if request.team_sheet]
+    warned = [drafted.get(request.key, request) for request in draft.create_requests(requests) if request.team_sheet]
     for request in warned:
         assert request.team_sheet
         reason = get_slug(Reason(result.decisions.reason[request.index]))
         translate = Translator(request.team_sheet.spelling.lang)
         _append_line(draft, request, translate("record.do_not_send", reason=translate(f"reason.{reason}")), True)
-        request.edit_row(request.sheet_row, "marked")
-    return warned
+        if request.key not in drafted:
+            request.edit_row(request.sheet_row, "marked")
+            draft.requests.append(request)
 
 
 def _append_line(draft: Draft, request: DraftRequest, text: str, forbids_send: bool) -> None:

@@ -74,6 +74,11 @@ def plan_recording(inputs: AuditInputs, result: AuditResult, instruction: Instru
     elif instruction.add:
         additions = (plan_addition(draft, key, instruction, inputs.recordings) for key in keys)
         recording.changes, plan.writes = map(list, zip(*additions, strict=True))
+        after = evaluate_inputs(add_recording(inputs, recording))
+        for key, index in zip(keys, after.find_requests(keys).tolist(), strict=True):
+            validate_cells(parse_cells(draft, instruction.cells), key, after, index)
+            if after.baseline.outcome[index] == Applied.YES or after.baseline.is_stopped[index]:
+                raise create_rejection("no_effect", key, after, index)
     else:
         _plan_edits(plan, inputs, draft, instruction)
     return plan
@@ -107,10 +112,10 @@ def _plan_edits(plan: Plan, inputs: AuditInputs, draft: Draft, instruction: Inst
                 draft_schedule(draft, request, result, index)
             if request.team_sheet and not find_obstacle(request.team_sheet.source, instruction.in_place):
                 draft_note_line(draft, request, result, index, recording.user)
-        sheets = (request.team_sheet for request in draft.requests if request.team_sheet)
-        if any(not find_obstacle(sheet.source, instruction.in_place) for sheet in sheets):
-            draft.requests += draft_warnings(draft, inputs)
-        plan.writes = _collect_changes(draft, recording)
+    sheets = (request.team_sheet for request in draft.requests if request.team_sheet)
+    if any(not find_obstacle(sheet.source, instruction.in_place) for sheet in sheets):
+        draft_warnings(draft, inputs, plan.keys if instruction.list_forms() else ())
+    plan.writes = _collect_changes(draft, recording)
 
 
 def _choose_journal(

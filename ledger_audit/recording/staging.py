@@ -199,7 +199,7 @@ class _SourceEditor:
             mapped = sheet.map_cells(column, write.old.get(column, ""), text, write.index, write.is_literal, self._now)
             if column == "note" and write.is_append and mapped:
                 mapped = [SheetCell(mapped[0].column_index, text)]
-            elif column == "note" and column not in {*sheet.layout, *self.policy.columns}:
+            elif column == "note" and not mapped:
                 mapped = [SheetCell(self.added_columns.setdefault(column, len(headers)), text)]
             cells |= {cell.column_index: (column, cell) for cell in mapped}
         for index, (column, cell) in cells.items():

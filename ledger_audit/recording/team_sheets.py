@@ -14,6 +14,8 @@ from ..i18n.translator import Translator
 from ..model.columns import COLUMNS, COMPLETED, IDS
 from ..model.enums import NULL, ExportState, Verdict
 from ..model.keys import KEY_SEPARATOR
+from ..model.recordings import NOTE_SEPARATOR
+from ..parsing.notes import find_routine_column
 from ..parsing.words import parse_completions, parse_words
 from ..tables.strings import Strings, to_string_array
 from .spelling import Spelling
@@ -80,6 +82,8 @@ class TeamSheet:
     def map_cells(self, column: str, old: str, new: str, row: int, is_literal: bool, now: float) -> list[SheetCell]:
         """Return the cells that make `column` of `row` read as `new`; none if the sheet cannot say that."""
         indices = [part[0] for part in self.layout.get(column, ())]
+        if column == "note" and (routine_index := find_routine_column(self.source)) is not None:
+            indices = [routine_index]
         if column == "state" and not is_literal:
             return list(self._map_state(new, row, now))
         if not indices or (column == "attempts" and new.endswith("+")):
@@ -87,7 +91,8 @@ class TeamSheet:
         if column == "note" and not is_literal:  # of several joined cells, the end of the last one changes
             index = next((index for index in reversed(indices) if self.get_cell(row, index).strip()), indices[0])
             length = len(list(takewhile(bool, map(str.__eq__, old, new, strict=False))))
-            return [SheetCell(index, self.get_cell(row, index).strip().removesuffix(old[length:]) + new[length:])]
+            kept = self.get_cell(row, index).strip().removesuffix(old[length:])
+            return [SheetCell(index, kept + NOTE_SEPARATOR * bool(kept and new and not old) + new[length:])]
         value_type = get_value_type(column)
         texts = [self.spelling.format_time(column, new) if value_type == "time" else new]
         if len(indices) > 1 and column in IDS:

@@ -105,6 +105,8 @@ class Wording(LocationFormatter):
         is_export = flag_export_sources(self.ledger).astype(np.int8)
         if batch.action.kind == ActionKind.VERIFY:  # a team's sheet has no cell for the answer either
             is_export |= [is_team_sheet(source) and "applied" not in source.layout for source in self.ledger.sources]
+        if batch.action.code == "give_up":
+            is_export |= [is_team_sheet(source) or source.table.is_recorded for source in self.ledger.sources]
         return format_by_case(is_export[self.get_source_indices(batch.rows)], describe_case)
 
     def describe_backoff(self, requests: Ints) -> Strings:

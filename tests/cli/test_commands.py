@@ -135,7 +135,7 @@ def test_the_summary_fits_one_screen_for_any_file(cli):
 def test_korean_output_has_no_english_words(cli):
     printed = cli("check", SAMPLES / "week-ko.csv", "--all", *AS_OF).out
     names = {"KST", "CHG", "HTTP", "Asia", "Seoul", "UTF", "csv", "ID", "INV", "RFD", "SHP", "CRM", "MSG"}
-    words = set(re.findall(r"[A-Za-z]{2,}", re.sub(r"\([a-z-]+\)|\S*week-ko|\$ ledger-audit.*", "", printed)))
+    words = set(re.findall(r"[A-Za-z]{2,}", re.sub(r"\([a-z-]+\)|\S*week-ko|(\$ )?ledger-audit.*", "", printed)))
     assert words <= names
 
 

@@ -25,6 +25,9 @@ RESUMED = make_unsent_row(run_id="R-2", approval="T-7")
 DATED_NO = {(2, "applied"): "no", (2, "checked_at"): CHECKED_AT}
 # These need a file, a journal or receipts, and are tested with those.
 OTHER_REASONS = {
+    "reversed",
+    "vanished",
+    "unread_note",
     "truncated_row",
     "ambiguous_header",
     "other_journal",

@@ -35,7 +35,7 @@ def list_due_keys(cli, *arguments):
 
 
 def create_journal(name, key, **options):
-    with Journal(name, **options) as journal:
+    with Journal(Path(name).absolute(), **options) as journal:
         journal.run(key, lambda attempt: "ID-1")
     return name
 

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from ledgers import save_file, to_csv
@@ -19,7 +20,7 @@ def location(request):
 
 @pytest.fixture
 def journal(location):
-    with Journal(location, policy=POLICY) as opened:
+    with Journal(location if "://" in location else Path(location).absolute(), policy=POLICY) as opened:
         yield opened
 
 

@@ -96,9 +96,10 @@ def test_a_no_has_no_cell_and_leaves_the_state(record):
     assert (get_verdicts()["refund|OD-3"], get_copy_verdicts()["refund|OD-3"]) == ("retry", "reconcile")
 
 
-def test_a_later_note_beside_our_line_is_unread(record):
+@pytest.mark.parametrize("edit", [(".\n", ". ask Finance\n"), ("not applied", "applied")], ids=["added", "edited"])
+def test_text_that_a_person_adds_to_our_line_is_unread(record, edit):
     record("09:00:00", "refund|OD-3", "--applied", "no")
-    save_file(Path("log.csv").read_text(encoding="utf-8").replace(").", "). ask Finance"), "log.csv")
+    save_file(Path("log.csv").read_text(encoding="utf-8").replace(*edit), "log.csv")
     assert get_verdicts()["refund|OD-3"] == "reconcile"
 
 
@@ -111,6 +112,38 @@ def test_an_approved_run_ends_in_the_same_row(record):
     record("09:10:10", "message|OD-4", "--applied", "yes")
     assert read_rows()["message|OD-4"]["Status"] == "Delivered"
     assert audit("log.csv", now="2026-09-01 23:00:00").ok
+
+
+@pytest.mark.parametrize("form", ["--set result_id=TX1", "--set manual=yes", "--started", "--applied partial"])
+@pytest.mark.parametrize("notes", ["", "note = []\n"], ids=["read", "routine"])
+def test_a_fact_without_a_cell_blocks_the_copy(record, form, notes):
+    save_file(POLICY.replace("[words.state]", f"{notes}[words.state]"), "log.policy.toml")
+    record("09:00:00", "refund|OD-2", *form.split())
+    assert get_copy_verdicts()["refund|OD-2"] == "reconcile"
+    record("09:00:01", "--undo")
+    assert get_verdicts()["refund|OD-2"] == get_copy_verdicts()["refund|OD-2"] == "retry"
+
+
+def test_two_undos_restore_the_verdict(record):
+    for arguments in (["refund|OD-2", "--started"], ["refund|OD-2", "--error", "timeout"], ["--undo"], ["--undo"]):
+        record("09:00:00", *arguments)
+    assert get_verdicts()["refund|OD-2"] == "retry"
+
+
+def test_a_key_that_left_as_applied_is_not_added_again(record):
+    record("09:00:00", "refund|OD-2", "--owner", "Billing")
+    save_file(SHEET.replace(SHEET.splitlines(True)[1], ""), "log.csv")
+    assert "applied" in record("09:10:00", "refund|OD-1", "--add", "--error", "429", status=2)
+
+
+def test_set_takes_a_word_of_the_team(record):
+    record("09:00:00", "message|OD-5", "--set", "Status=Open")
+    assert read_rows()["message|OD-5"]["Status"] == "Open"
+
+
+def test_words_beside_the_table_are_an_unread_note(record):
+    save_file(SHEET.replace("Comments", "Comments,").replace("429,0,Open,,", "429,0,Open,,,by hand"), "log.csv")
+    assert get_verdicts()["refund|OD-2"] == "reconcile"
 
 
 def test_closing_uses_the_word_of_the_team(record):

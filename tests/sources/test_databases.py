@@ -16,7 +16,7 @@ from ledger_audit import LedgerError
 
 SCHEMA = [
     """CREATE TABLE jobs (request_key bigint, attempts int, max_attempts numeric, result_at timestamptz, error text,
-       applied boolean, base_wait_s real, note text)""",
+       applied boolean, base_wait_s real, payload text)""",
     """INSERT INTO jobs VALUES (9007199254740993, 1, 3, '2026-08-31 23:00:01+00', '429', NULL, 10, '한글, "50%"\n:x'),
        (2, 1, 3, '2026-08-31 23:00:01.5+00', NULL, true, 10, NULL)""",
     "CREATE TABLE users (name text)",
@@ -42,7 +42,7 @@ def url(request):
     [
         None,
         "SELECT * FROM jobs;",
-        "SELECT * FROM jobs WHERE note LIKE '%:x' OR applied -- every row",
+        "SELECT * FROM jobs WHERE payload LIKE '%:x' OR applied -- every row",
         "-- first\nWITH j AS (SELECT * FROM jobs) SELECT * FROM j;\n-- last\n",
     ],
 )

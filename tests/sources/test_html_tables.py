@@ -37,7 +37,8 @@ def test_markup_in_cells():
     rows = "<tr><td>\n <b>A</b>&amp;007&nbsp;<td>0<td>3<td><td><td>a<br>b<tr><td>K-2<td>1<td>3<td>503<td>"
     result = audit(save_file(f"<table>{HEADER}{rows}<table><tr><td>yes</table></table>", "export.xls"))
     assert get_column(result.rows, "request_key") == ["A&007", "K-2"]
-    assert get_verdicts(result) == ["first_run", "done"]
+    assert get_verdicts(result) == ["reconcile", "done"]
+    assert result.rows.reason_code[0] == "unread_note"
 
 
 def test_merged_cells_are_not_null():

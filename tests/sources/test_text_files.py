@@ -160,7 +160,8 @@ def test_stray_quotes_in_the_first_column_of_two_rows():
 
 @pytest.mark.parametrize("name", ["html-table.xls", "multi-line-note-on-the-left.csv", "quoted-cells.csv"])
 def test_files_as_other_systems_export_them(name):
-    assert get_waits(audit(CASES / "as-exported" / name)) == EIGHT
+    routine = {"words": {"note": {"blank": ["전화함", "응답 없음"]}}}
+    assert get_waits(audit(CASES / "as-exported" / name, policy=routine)) == EIGHT
 
 
 @pytest.mark.parametrize("note", ["a\nb", "one, two\nthree", "a\r\n\r\nb, 3\n1", "x\n1,2,3"])
