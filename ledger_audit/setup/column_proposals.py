@@ -10,8 +10,9 @@ from ..model.aliases import normalize_token
 from ..model.columns import COLUMNS
 from ..parsing.statements import match_resend_prohibitions
 from ..parsing.words import parse_completions
+from ..tables.arrays import Mask
 from ..tables.strings import to_string_array
-from .header_patterns import MESSAGE_FAILURE, RETRY_COUNT, WEAK_COMPLETION, rank_header
+from .header_patterns import MESSAGE_FAILURE, PAYMENT_COMPLETION, RESULT_ID, RETRY_COUNT, WEAK_COMPLETION, rank_header
 from .sheet import SampledColumn
 from .status_words import names_finished_work, names_unfinished_work, propose_state_meaning
 
@@ -25,6 +26,7 @@ _COUNT = r"\d\d?(\.0)? ?(회|번|차|회차|x|times?)?"
 _AMOUNT = r"\W{0,3}[\d,. ]+ ?(원|\w{3})?\)?"
 _BOOLEAN = r"y|n|yes|no|true|false|o|x|예|아니[오요]|[✓✔☑✅☐○]"
 _MAX_STATUS_WORDS = 100
+_MAX_RESULT_FILL_RATIO = 0.9
 _FINISHED = ("done", "closed")
 
 
@@ -70,6 +72,7 @@ class _Proposer:
         self._assign_completion()
         self._assign_key()
         self._assign_time()
+        self._assign_results()
         errors = self._list_candidates("error", lambda column: not _is_time(column) and not _is_boolean(column))
         parts = [column.header for column in errors if rank_header(column.header)["error"] <= 1][:3]
         self._assign("error", [column for column in self.unused if column.header in parts] or errors[:1])
@@ -80,6 +83,8 @@ class _Proposer:
         self._assign("owner", self._list_candidates("owner")[:1])
         self._assign("note", self._list_candidates("note", lambda column: not _is_time(column)))
         self._assign("note", [column for column in self.unused if self.is_grid and self._may_be_note(column)])
+        # A dated line is written to the first note column, so one of free text comes first.
+        self.chosen.get("note", []).sort(key=lambda column: "note" not in rank_header(column.header))
         return {name: self._create_source(name, columns) for name, columns in self.chosen.items()}
 
     def _list_candidates(
@@ -113,16 +118,14 @@ class _Proposer:
 
     def _assign_completion(self) -> None:
         states = self.chosen.get("state", [])
-        meanings = _propose_meanings(states[0]) if states else {}
         is_message_log = any(MESSAGE_FAILURE.fullmatch(normalize_token(column.header)) for column in self.unused)
-        is_open = [meanings.get(cell, "") not in ("", *_FINISHED) for column in states for cell in column.cells]
 
         def is_completion(column: SampledColumn) -> bool:
             """A column that is also filled for open rows, or is the only date of every row, dates the attempt."""
             is_marked = parse_completions(to_string_array(column.cells)) == 1
             if not states and _is_time(column) and is_marked.all() and sum(map(_is_time, self.unused)) == 1:
                 return False
-            return sum(is_open) < 2 or bool(is_marked[np.array(is_open)].mean() <= 0.5)
+            return not self._marks_open_rows(is_marked)
 
         candidates = self._list_candidates("completed") + [
             column
@@ -135,6 +138,26 @@ class _Proposer:
         self._assign("completed", sorted(filter(is_completion, candidates), key=_is_boolean))
         # While unread, a doubtful completion column blocks its rows. Reading it as something else would release them.
         self.unused = [column for column in self.unused if "completed" not in rank_header(column.header)]
+
+    def _assign_results(self) -> None:
+        """Assign a payment mark or a result ID that only some rows have. On every row, it describes the attempt."""
+        for column in self.unused:
+            token = normalize_token(column.header)
+            if PAYMENT_COMPLETION.fullmatch(token) and (_is_time(column) or _is_boolean(column)):
+                name, is_marked = "completed", parse_completions(to_string_array(column.cells)) == 1
+            elif RESULT_ID.fullmatch(token) and column.get_match_ratio(r"\S*\d\S*") == 1:
+                name, is_marked = "result_id", np.isin(column.cells, column.values)
+            else:
+                continue
+            if column.values and (_is_boolean(column) or column.fill_ratio < _MAX_RESULT_FILL_RATIO):
+                self._assign("note" if name in self.chosen or self._marks_open_rows(is_marked) else name, [column])
+
+    def _marks_open_rows(self, is_marked: Mask) -> bool:
+        """Return whether `is_marked` is true for most of the sampled rows whose status is unfinished."""
+        states = self.chosen.get("state", [])
+        meanings = _propose_meanings(states[0]) if states else {}
+        is_open = [meanings.get(cell, "") not in ("", *_FINISHED) for column in states for cell in column.cells]
+        return sum(is_open) >= 2 and bool(is_marked[np.array(is_open)].mean() > 0.5)
 
     def _assign_key(self) -> None:
         def is_key(column: SampledColumn) -> bool:
@@ -170,8 +193,10 @@ class _Proposer:
     def _may_be_note(self, column: SampledColumn) -> bool:
         """Return whether an unassigned column may report that the work was done. A note can only stop a send."""
         ranks = rank_header(column.header)
-        if not column.values or 0 in ranks.values() or _is_time(column):
+        if not column.values or 0 in ranks.values():
             return False
+        if _is_time(column):
+            return column.fill_ratio < _MAX_RESULT_FILL_RATIO and names_finished_work(column.header, False)
         if _is_boolean(column):
             return self.chosen.keys().isdisjoint(("state", "completed", "applied"))
         is_remark = column.fill_ratio < 0.7 and column.get_match_ratio(r"(?=.*[^\W\d]{2})\S+ .{3,}") >= 0.5

@@ -69,6 +69,11 @@ RETRY_COUNT = re.compile(rf".*{_RETRY}.*|횟수|회수|count")  # a bare count m
 MESSAGE_FAILURE = re.compile(rf"(sms|text|e?mail|notification|reminder|push|문자|알림톡?|메일|푸시).*{_FAILURE}.*")
 START_TIME = re.compile("(processed|started)(on|at)?")
 END_TIME = re.compile("(finished|stopped|ended)(on|at)?")
+# The target issues such an ID when it applies a request.
+RESULT_ID = re.compile(
+    rf"(transaction|txn|bank|confirmation|receipt|auth(ori[sz]ation)?|tracking|승인|거래|영수증|운?송장){_ID}(no\.?)?"
+)
+PAYMENT_COMPLETION = re.compile("(입금|지급|이체|송금|수납|납부|환불)(일|일자|일시|날짜|여부|유무)")
 # Such a header may also be the time of the result.
 WEAK_COMPLETION = re.compile("(재?처리|조치)(일시|시각|시간)")
 

@@ -50,12 +50,12 @@ _UNFINISHED = "unfinished"  # has no proposal, and contradicts a finished clause
 _PATTERNS = {
     "open": (
         rf"미{_KOREAN_WORK}(건|상태)?|미결|미납|신규|{_KOREAN_WORK}?(필요|요망|대상|실패|오류|에러|안됨|전)"
-        rf"|(재?({_KOREAN_OWN_WORK}))?(대기중?|예정)"
+        rf"|(재({_KOREAN_OWN_WORK})|처리|조치)?(대기중?|예정)"
         r"|open|new|pending|outstanding|backlog|fail(ed|ure)?|error(ed)?|action required"
         rf"|(to|to be|needs?|needs to|will|ready to) ?{_ENGLISH_WORK}|{_ENGLISH_WORK} (needed|required|pending|later)"
         rf"|(not |not yet |un)({_ENGLISH_DONE}|started)"
     ),
-    "waiting": "waiting|wait|delayed|queued|scheduled|prioritized|waiting children",
+    "waiting": "waiting|wait|delayed|queued|scheduled|prioritized|waiting children|(전송|발송|송신|실행)(대기중?|예정)",
     "running": "active|processing|in progress|running",
     # The work continues on another row.
     "stopped": "retried|이월|(carried|rolled) (over|forward)",
@@ -122,7 +122,7 @@ def names_finished_work(header: str, is_message_log: bool) -> bool:
 
     Contacting someone is the work only if `is_message_log`.
     """
-    stem = _remove_flag_suffix(header)
+    stem = _remove_type_suffix(header)
     last_word = stem.rpartition(" ")[2]
     return not names_unfinished_work(header) and (
         bool(_ACTION.fullmatch(normalize_token(stem)))
@@ -133,7 +133,7 @@ def names_finished_work(header: str, is_message_log: bool) -> bool:
 
 def names_unfinished_work(header: str) -> bool:
     """Return whether a yes under `header` may say that the work is not done: "Not sent", "미처리 여부"."""
-    status = _normalize_status(_remove_flag_suffix(header))
+    status = _normalize_status(_remove_type_suffix(header))
     return _match_status(status) not in ("", "done", "closed") or bool(re.search(r"\b(error|failure)\b", status))
 
 
@@ -142,8 +142,8 @@ def get_meaning(column: str, code: int) -> str:
     return {value: meaning for meaning, value in MEANINGS[column].items()}[code]
 
 
-def _remove_flag_suffix(header: str) -> str:
-    return re.sub(r"(?i)(\s*(\?|\(?y/?n\)?|여부|유무))+$", "", header)
+def _remove_type_suffix(header: str) -> str:
+    return re.sub(r"(?i)(\s*(\?|\(?y/?n\)?|여부|유무|일[자시]?|\b(on|at|date)))+$", "", header)
 
 
 def _normalize_status(text: str) -> str:

@@ -107,6 +107,32 @@ def test_an_uncertain_completion_cell_is_neither_finished_nor_sent(init_text, ce
     assert uncertain not in FINISHED | SENDS
 
 
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [
+        ("지급일", "2026-08-29"),
+        ("입금여부", "O"),
+        ("발행일", "2026-08-29"),
+        ("Shipped on", "2026-08-29"),
+        ("Transaction ID", "TX99812"),
+        ("Bank ref", "TX99812"),
+        ("승인번호", "30012345"),
+    ],
+)
+def test_a_filled_result_column_stops_the_send(init_text, header, cell):
+    rows = f"2026-08-28 09:00,INV-100,1,429,Open,{cell}\n2026-08-28 09:00,INV-257,1,429,Open,\n"
+    marked, unmarked = init_text(f"Date,Invoice no,Tries,Error,Status,{header}\n" + rows)
+    assert marked not in SENDS
+    assert unmarked == "retry"
+
+
+@pytest.mark.parametrize("status", ["Queued", "Scheduled", "전송대기", "완료예정"])
+def test_scheduled_work_is_not_proposed_as_open(init_text, status):
+    rows = f"2026-08-28 09:00,INV-100,1,429,{status}\n2026-08-28 09:00,INV-257,1,429,Open\n"
+    init_text("Date,Invoice no,Tries,Error,Status\n" + rows)
+    assert status in read_policy()["words"]["state"]["manual_stop" if status == "완료예정" else "waiting"]
+
+
 def test_the_ten_column_ledger_is_only_tracked(cli):
     shutil.copy(CASES / "eight-rows.csv", "log.csv")
     assert "needs no set-up" in cli("init", "log.csv", "--lang", "en").out
