@@ -28,8 +28,8 @@ _BOOKKEEPING = re.compile("fees?|payouts?|interest|수수료|정산|이자")
 _NOT_FINAL_TEXT = (
     r"(?i)temporar|transient|will (be )?retr|retrying|retry (scheduled|pending)|deferred|duplicat|already|idempoten"
     r"|requeue|re-?schedul|next (attempt|retry|try)|soft.?bounce|time.?out|timed out|unknown|conflict|\b409\b"
-    r"|(has|have) been (paid|processed|charged|sent|completed)|(결제|처리|승인|발송) ?(완료)?된|시간 ?초과|응답 ?(없|지연)|미확인"
-    r"|일시적|재(시도|전송|발송|처리) ?(예정|중|대기)|중복"
+    r"|(has|have) been (paid|processed|charged|sent|completed)|(결제|처리|승인|발송) ?(완료)?된"
+    r"|시간 ?초과|응답 ?(없|지연)|미확인|일시적|재(시도|전송|발송|처리) ?(예정|중|대기)|중복"
     r"|이미( |결제|처리|승인|완료|발송)|(^|\PL)기 ?(승인|결제|처리)"
 )
 _RETRY_HEADER = re.compile("willretry|next(retry|attempt|paymentattempt)|retry(at|scheduled)|재시도예정")
