@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..setup import Question, SetupPlan
 
 _MAX_SUBJECT_WIDTH = 44
+_UNSAVED_OPTIONS = ("sheet", "encoding", "date_order", "decimal")
 
 
 @define_command("init")
@@ -69,10 +70,12 @@ def _set_up_ledger(path: Path, options: AuditOptions) -> None:
         if plan.has_changes:
             apply_policy_edit(plan.edit)
         journal = start_tracking(replace(options, lang=translate.code))
-    console.print_text("\n".join(_describe_plan(plan, journal, path, translate)))
+    console.print_text("\n".join(_describe_plan(plan, journal, path, options, translate)))
 
 
-def _describe_plan(plan: SetupPlan, journal: str, path: Path, translate: Translator) -> Iterator[str]:
+def _describe_plan(
+    plan: SetupPlan, journal: str, path: Path, options: AuditOptions, translate: Translator
+) -> Iterator[str]:
     if plan.missing_headers:
         yield translate("setup.missing_headers", headers=", ".join(plan.missing_headers)) + "\n"
     for section, questions in groupby(plan.questions, lambda question: question.section):
@@ -86,8 +89,16 @@ def _describe_plan(plan: SetupPlan, journal: str, path: Path, translate: Transla
     yield translate("init.tracked", name=redact_location(journal) if is_url(journal) else Path(journal).name)
     if open_count := sum(question.is_open for question in plan.questions):
         yield translate("init.open", count=open_count)
+    arguments = [
+        argument
+        for name in _UNSAVED_OPTIONS
+        if (value := getattr(options, name))
+        for argument in (f"--{name.replace('_', '-')}", value)
+    ]
+    if arguments:
+        yield translate("init.not_saved", options=quote_command(arguments))
     for name in ("check", "serve")[: 1 + bool(plan.questions)]:
-        yield translate(f"init.{name}", command=quote_command(["ledger-audit", name, str(path)]))
+        yield translate(f"init.{name}", command=quote_command(["ledger-audit", name, str(path), *arguments]))
 
 
 def _format_questions(questions: list[Question], translate: Translator) -> Iterator[str]:

@@ -82,6 +82,7 @@ def _classify_rows(table: RawTable, layout: Layout, rows: Ints) -> Iterator[tupl
     rows = rows[is_labelled]
     key_indices, count_indices = _get_key_indices(layout), get_column_indices(layout, ["attempts"])
     result_indices = get_column_indices(layout, _RESULT_COLUMNS)
+    time_indices = get_column_indices(layout, ["result_at"])
     for row, *texts in zip(rows.tolist(), *(c.take_rows(rows).to_pylist() for c in table.columns), strict=True):
         cells = {index: text.strip() for index, text in enumerate(texts) if text.strip() not in ("", "-", MERGED)}
         if not cells:
@@ -94,7 +95,8 @@ def _classify_rows(table: RawTable, layout: Layout, rows: Ints) -> Iterator[tupl
             others = cells.keys() - {labels[0]}
             has_key = any(not re.fullmatch(r"[\d,]+ ?(건|rows?|items?)", cells[i]) for i in key_indices & others)
             # Without a count column, any result may be an attempt's.
-            has_attempt = bool(cells.keys() & result_indices and others & count_indices)
+            results = result_indices & (others if labels[0] in time_indices else cells.keys())
+            has_attempt = bool(results and others & count_indices)
             has_attempt |= bool(others & result_indices and not count_indices)
             # "Total" in a later cell, such as an error or a note, is no label.
             if not has_key and not has_attempt and not (others & result_indices & {*range(labels[0])}):

@@ -83,7 +83,7 @@ def test_held_out_accuracy_matches_the_documentation(cli):
     assert FINISHED.isdisjoint(verdicts["blocked"] + verdicts["probably_retryable"])
     assert (sum(verdict in FINISHED for verdict in finished), len(finished)) == (82, 96)  # in docs/own-sheet.md
     assert len(verdicts["blocked"]) == 24
-    assert set(verdicts["total"]) <= {"invalid"}  # a total row that sums the attempts column is not skipped
+    assert verdicts["total"] == []
 
 
 def test_no_ordinary_note_is_sent(init_text):
@@ -346,3 +346,11 @@ def test_bullmq_jobs(init_text, has_started_count):
     }
     verdicts = init_text(json.dumps([job for job, _ in jobs.values()]), name="log.json")
     assert dict(zip(jobs, verdicts, strict=True)) == {name: expected for name, (_, expected) in jobs.items()}
+
+
+def test_init_says_that_later_commands_need_the_date_order(cli):
+    Path("log.csv").write_text("Date,Order no,Tries,Error,Status\n03/08/2026 10:00,A-1,1,429,Done\n")
+    output = cli("init", "log.csv", *AS_OF, "--date-order", "dmy", "--lang", "en").out
+    assert "every later command needs it too: --date-order dmy" in output
+    assert "ledger-audit check log.csv --date-order dmy" in output
+    assert cli("check", "log.csv", *AS_OF, "--date-order", "dmy").status == 0
