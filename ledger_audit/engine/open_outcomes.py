@@ -93,6 +93,8 @@ class OpenOutcomes:
         ended_at = min(max(-math.inf, fact.attempt.result_at_latest, sent_at), math.inf, fact.ended_at)
         # A time that is vague or mistyped must not rule out every verification.
         settled_at = ended_at + self.settings.settle_s if ended_at <= self.now + CLOCK_SKEW_S else 0
+        if fact.settled_at <= self.now + self.settings.settle_s + CLOCK_SKEW_S:
+            settled_at = max(settled_at, fact.settled_at)
         is_usable = fact.kind == FactKind.UNKNOWN or (
             fact.kind != FactKind.START and fact.at <= self.now + CLOCK_SKEW_S
         )
@@ -173,7 +175,7 @@ class OpenOutcomes:
         if not math.isnan(at):
             # `record` has checked its own row's time, and a row may have gained a more precise one.
             is_settled = verification.user is not None or at >= attempt.result_at_latest + self.settings.settle_s
-            is_own = is_same and fact.kind != FactKind.START and not at < fact.at
+            is_own = is_same and fact.kind != FactKind.START and not at < max(fact.settled_at, fact.at)
             return (is_new or is_same) and (
                 at > item.verify_after or (is_own and is_settled and fact.attempt.number > 0)
             )

@@ -19,8 +19,8 @@ def summarize_audit(result: AuditResult, name: str = "") -> EarlierAudit:
     is_pending = history.is_running | (history.merged.cells.attempts[history.unknown_record] == 0)
     is_pending_record = history.merged.cells.error[history.unknown_record] <= 0
     is_unknown = is_in(decisions.outcome, (Applied.UNKNOWN, Applied.PARTIAL))
-    # Clearing a result ID or a `done` must not stand in for a verification.
-    is_contradicted = is_in(decisions.reason, (Reason.RECEIPT, Reason.MARKED_DONE))
+    # Clearing a result ID, a `done` or a success code must not stand in for a verification.
+    is_contradicted = is_in(decisions.reason, (Reason.RECEIPT, Reason.MARKED_DONE, Reason.SUCCESS_NOT_SEEN))
     # A vague time is left out, since the next audit may see it corrected.
     latest_time, settle_s = result.now + CLOCK_SKEW_S, result.settings.get_values("settle_s")
     settled_at = np.fmax(history.settled_at, history.reduce_rows(np.fmax, history.cells.first_sent_at) + settle_s)
@@ -54,6 +54,7 @@ def summarize_audit(result: AuditResult, name: str = "") -> EarlierAudit:
         | (decisions.reason == Reason.FORBIDDEN_BY_NOTE)
         | result.baseline.is_stopped,
         "has_unread_note": decisions.has_unread_note,
+        "has_unseen_attempts": (decisions.reason == Reason.UNSEEN_ATTEMPTS) & (history.unsettled_count <= 1),
         "is_absent": np.zeros(len(last), bool),
     }
     requests = pa.table({name: pa.array(values, from_pandas=True) for name, values in columns.items()}, SCHEMA)

@@ -30,7 +30,11 @@ TIMES = (
     "settled_at",  # from when a dated `no` counts
     "verify_after",  # only a `no` dated after this settles the outcome
 )
-FLAGS = ("has_undated_no", "is_running", "is_in_flight", "is_manual", "has_unread_note", "is_absent")
+FLAGS = (
+    *("has_undated_no", "is_running", "is_in_flight", "is_manual", "has_unread_note"),
+    "has_unseen_attempts",  # only its attempts before the last have an unknown outcome
+    "is_absent",
+)
 SCHEMA = pa.schema(
     {
         **dict.fromkeys(("key", "run_id", "verdict", "outcome"), pa.string()),
@@ -116,7 +120,9 @@ class EarlierAudit:
             )
             if "requests" in baseline:
                 count = len(baseline["requests"]["key"])  # earlier releases stored fewer columns
-                defaults = {"run_id": [""] * count, "has_unread_note": [False] * count}
+                defaults = {"run_id": [""] * count} | dict.fromkeys(
+                    ("has_unread_note", "has_unseen_attempts"), [False] * count
+                )
                 listed = pa.table(defaults | baseline["requests"], SCHEMA)
                 requests = pa.concat_tables(
                     [listed, requests.filter(pc.invert(pc.is_in(requests["key"], listed["key"])))]
@@ -134,7 +140,9 @@ def _convert_to_row(request: dict[str, Any]) -> RowVersion:
     is_in_flight = request["is_in_flight"] and outcome == Applied.UNKNOWN
     number, result_at = request["attempts_used"] - request["carried"], request["result_at"]
     has_no = request["has_undated_no"] or request["verified_at"] > 0
-    has_result = number >= 1 and not (is_in_flight and math.isnan(result_at))
+    number = number if number >= 0 else math.nan  # an invalid count may stand for any attempt
+    has_unseen_attempts = request["has_unseen_attempts"] and outcome == Applied.UNKNOWN
+    has_result = number != 0 and not (is_in_flight and math.isnan(result_at))
     is_running = request["is_running"] or is_in_flight or (outcome == Applied.UNKNOWN and not has_result)
     return RowVersion(
         BEFORE_TRACKING,
@@ -142,12 +150,15 @@ def _convert_to_row(request: dict[str, Any]) -> RowVersion:
         math.nan,
         Attempt(request["run_id"], number, result_at, result_at),
         error=Error.OTHER if has_result else NULL,
-        proof=ErrorProof.DEFINITE if outcome == Applied.NO or is_in_flight else ErrorProof.NONE,
-        applied=NULL if is_in_flight or (outcome <= Applied.UNKNOWN and not has_no) else outcome,
+        proof=ErrorProof.DEFINITE if outcome == Applied.NO or is_in_flight or has_unseen_attempts else ErrorProof.NONE,
+        applied=NULL
+        if is_in_flight or (outcome <= Applied.UNKNOWN and not (has_no or has_unseen_attempts))
+        else outcome,
         checked_at=request["verified_at"],
         state=Verdict.CLOSED if request["verdict"] == "closed" else ExportState.RUNNING if is_running else NULL,
         manual=1 if request["is_manual"] else NULL,
         is_summary=True,
+        settled_at=max(0, request["settled_at"]),
     )
 
 

@@ -80,6 +80,7 @@ class Fact(NamedTuple):
     applied: int = NULL  # what its row says
     replaced: Attempt | None = None  # the attempt whose row it overwrote
     is_summary: bool = False  # from an earlier audit, so `attempt.number` counts all runs
+    settled_at: float = 0.0  # no earlier `no` covers it, whatever the time of its attempt
 
     @property
     def is_unknown(self) -> bool:

@@ -35,6 +35,7 @@ class RowVersion(NamedTuple):
     valid_columns: int = 0
     user: str | None = None  # whose recording wrote it
     is_summary: bool = False  # an earlier audit's account of the whole request
+    settled_at: float = 0.0  # by that audit
 
 
 def list_version_facts(versions: Sequence[RowVersion]) -> list[Fact]:
@@ -154,12 +155,11 @@ def _stays(fact: Fact, previous: RowVersion, version: RowVersion) -> bool:
 def _list_statements(row: RowVersion) -> Iterator[Fact]:
     attempt, has_error, is_unknown = row.attempt, row.error > Error.NONE, row.applied == Applied.UNKNOWN
     is_running, is_timed = row.state == ExportState.RUNNING, not math.isnan(attempt.result_at)
+    settled_at = max(row.settled_at, row.checked_at if is_running and is_unknown else 0)
 
     def create_fact(kind: FactKind, text: str = "", at: float = math.nan) -> Fact:
-        period = (row.until, row.ended_at)
-        return Fact(
-            kind, row.since, attempt, at, text, None, *period, row.proof, has_error, row.applied, None, row.is_summary
-        )
+        period, cells = (row.until, row.ended_at), (row.proof, has_error, row.applied)
+        return Fact(kind, row.since, attempt, at, text, None, *period, *cells, None, row.is_summary, settled_at)
 
     if has_error:
         yield create_fact(FactKind.RESULT, at=row.checked_at if is_unknown else math.nan)

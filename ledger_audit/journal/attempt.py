@@ -1,6 +1,7 @@
 """A started attempt, and the HTTP calls that observed clients make while it is open."""
 
 import itertools
+import os
 import threading
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ class Attempt:
         self.result_id: str | int | None = None
         self._lock_descriptor, self._start_event = lock_descriptor, next(event_counter)
         self._parent: Attempt | None = None
-        self._has_failed = False
+        self._has_failed = self._has_forked = False
         self._calls: list[HttpCall] = []
         self._unattributed_calls: list[HttpCall] = []  # made outside any attempt, perhaps on behalf of this one
 
@@ -74,3 +75,13 @@ def register_call() -> HttpCall:
         for attempt in () if is_attributed else _open_attempts:
             attempt._unattributed_calls.append(call)
     return call
+
+
+def _register_fork() -> None:
+    """The calls of a child process are not observed, so those of its parent prove nothing."""
+    for attempt in tuple(_open_attempts):
+        attempt._has_forked = True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_register_fork)

@@ -56,7 +56,7 @@ def _is_proven_unapplied(attempt: Attempt, error: BaseException, policy: Policy)
     if not all(map(_is_definite_failure, attempt._calls + attempt._unattributed_calls)):
         return False
     if attempt._calls:  # an interrupt can leave work under way, and an invalid return value may mean success
-        return isinstance(error, Exception) and not isinstance(error, UnknownOutcomeError)
+        return isinstance(error, Exception) and not (isinstance(error, UnknownOutcomeError) or attempt._has_forked)
     # An error that ended a nested attempt proves nothing about the work that this one did before it.
     return isinstance(error, NotAppliedError) and error._end_event < attempt._start_event and policy.inner_attempts == 1
 

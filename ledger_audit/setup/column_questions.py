@@ -114,7 +114,9 @@ class ColumnQuestions:
         return has_key
 
     def _get_default(self, name: str) -> ColumnSource | None:
-        return None if name in self.missing else self.named.get(name)
+        """A team's column that stops sends is always saved, so that renaming its header is an error."""
+        is_saved = name in self.missing or (name in _STOPPING_COLUMNS and not self.is_described)
+        return None if is_saved else self.named.get(name)
 
     def _is_present(self, mapping: ColumnMapping) -> bool:
         tables = [list(map(normalize_token, table.headers)) for table in self.sheet.tables]

@@ -210,6 +210,8 @@ def test_the_versions_of_one_attempt_count_once_and_draw_no_error(cli, case, att
         pytest.param(TIMEOUT | {"attempts": "l"}, THROTTLED | LATER, id="timeout-beside-an-invalid-count"),
         pytest.param(TIMEOUT | {"attempts": -1}, THROTTLED | LATER, id="timeout-beside-a-negative-count"),
         pytest.param(DATED_NO | {"error": "200"}, DATED_NO, id="success-overwritten"),
+        pytest.param(RUNNING | {"applied": "unknown", "checked_at": make_time("08:50:00")}, DATED_NO, id="older-no"),
+        pytest.param(TIMEOUT | {"applied": "unknown", "checked_at": make_time("08:50:00")}, DATED_NO, id="older-query"),
     ],
 )
 def test_an_earlier_copy_proves_as_much_as_an_observation(cli, earlier_cells, cells):

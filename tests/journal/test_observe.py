@@ -1,6 +1,7 @@
 """`observe` with real clients and SDKs, against a target that applies and then drops, redirects or fails."""
 
 import asyncio
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -95,6 +96,21 @@ def run_request(clock, call, policy=None, **options):
         with suppress(SendBlockedError):
             journal.run(KEY, lambda attempt: call() and None, **options)
         return journal.get_status(KEY)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_429_is_no_proof_after_a_fork(client, gateway, clock):
+    gateway.replies = [429] * 9
+
+    def fork_and_post():
+        if not (child_id := os.fork()):
+            os._exit(0)
+        os.waitpid(child_id, 0)
+        client.post("", json={}).raise_for_status()
+
+    outcome = run_request(clock, fork_and_post)
+    assert (outcome.verdict, len(gateway.replies)) == ("reconcile", 8)
 
 
 def test_a_plain_429_is_retried(create_call, gateway, clock):
