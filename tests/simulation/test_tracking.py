@@ -54,7 +54,7 @@ def assert_one_answer(world):
 
 def choose_recording(request, decision, approval):
     """Return the options of `record` for the first action of `decision` that it can do, answered truthfully."""
-    true_cells = (request.row or {}) | request.pending_cells
+    true_cells = (request.row or {}) | request.pending_cells | {"error_class": "transient"}
     for action in decision["actions"]:
         match action["kind"], action["code"], action["column"], action["value"]:
             case "verify", *_:
