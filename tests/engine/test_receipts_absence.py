@@ -143,13 +143,17 @@ def test_damaged_key_in_the_export(key):
     "line",
     [
         "2026-09-01 08:21:00,OD",
-        "2026-09-01 08:21:00,Kim,OD-2,paid\n",
         "2026-09-01 07:00:05;OD-2;paid\n",
         "order_id,status,created_at\nOD-2,paid,2026-09-01 07:00:05\n",
     ],
 )
 def test_unread_row_in_the_export(line):
     assert get_result(reconcile(entries=to_csv(*make_export()) + line)) == "damaged_export"
+
+
+def test_shifted_row_with_the_key_is_unresolved():
+    content = to_csv(*make_export()) + "2026-09-01 08:21:00,Kim,OD-2,paid\n"
+    assert get_result(reconcile(entries=content)) == "damaged_entry"
 
 
 def test_long_numeric_keys_rounded_by_a_spreadsheet():

@@ -184,3 +184,16 @@ def test_absence_never_releases_an_unread_note(run):
     record_export(run)
     assert get_reason(run) != "not_applied"
     assert get_reason(run, *list_options(make_export())) == "unread_note"
+
+
+@pytest.mark.parametrize("key", ["OD2", ""])
+def test_later_export_contradicts_a_recorded_absence_until_a_verification(run, key):
+    save_file(to_csv(make_control(), make_lost_reply(amount=500)))
+    record_export(run)
+    assert get_reason(run) == "not_applied"
+    later = list_later_options(make_entry(key, amount=500))
+    assert get_reason(run, *later) == "unresolved_receipt"
+    run("record", *later, clock="09:40:00")
+    assert get_reason(run) == "unresolved_receipt"
+    assert run("record", "OD-2", "--applied", "no", clock="09:50:00").status != 2
+    assert get_reason(run) == get_reason(run, *later) == "not_applied"

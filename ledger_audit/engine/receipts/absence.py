@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...model.enums import Applied
 from ...tables.arrays import Floats, Ints, Mask, is_filled, select_first_match
 from ...tables.ledger import Ledger
 from ...tables.receipts import Completeness, ReceiptExport, Receipts
@@ -19,7 +20,7 @@ from .resemblance import find_resembling_entries
 class Absence(NamedTuple):
     """Per request, what one export proves if it has no entry for it."""
 
-    reason: Ints  # the first condition that failed, or `ABSENT`
+    reason: Ints  # the kind of entry that may be the request, else the first condition that failed, or `ABSENT`
     detail: Ints  # by reason: the entry, or the missing control's request
     earliest_send: Floats
 
@@ -82,17 +83,22 @@ def check_absence(
     for code, values in details.items():
         np.copyto(detail, values, where=reason == code)
 
-    absent = np.flatnonzero((reason == ReceiptReason.ABSENT) & (entry_reason == 0))
-    keys = ledger.get_text("request_key")
-    periods = earliest_send[absent] - CLOCK_SKEW_S, listed_by[absent] + CLOCK_SKEW_S
-    for code, entries in (
-        (ReceiptReason.KEYLESS_ENTRY, _find_keyless_entries(export, *periods, history.last.amount[absent])),
-        (
-            ReceiptReason.RESEMBLING_ENTRY,
-            find_resembling_entries(export, keys.take_rows(history.verdict_row[absent]), keys.values),
-        ),
-    ):
-        reason[absent[entries >= 0]], detail[absent[entries >= 0]] = code, entries[entries >= 0]
+    # An entry that may be the request also contradicts a definite failure, and an earlier verification.
+    is_unlisted = match.is_in_scope & ~requests.is_applied & (entry_reason == 0)
+    sent = np.flatnonzero(is_unlisted & requests.is_sent & bool(export.columns["key"]))
+    periods = np.fmax(earliest_send[sent] - CLOCK_SKEW_S, -np.inf), np.fmin(listed_by[sent] + CLOCK_SKEW_S, np.inf)
+    entries = _find_keyless_entries(export, *periods, history.last.amount[sent])
+    sent, entries = sent[entries >= 0], entries[entries >= 0]
+    # Against a definite failure, a null time or amount does not count as a match.
+    is_unresolved = (history.outcome[sent] != Applied.NO) | is_filled(history.verified_at[sent])
+    is_unresolved |= is_filled(export.earliest[entries] + export.amount[entries] + history.last.amount[sent])
+    reason[sent], detail[sent] = np.where(is_unresolved, ReceiptReason.KEYLESS_ENTRY, ReceiptReason.NONE), entries
+
+    unlisted, keys = np.flatnonzero(is_unlisted), ledger.get_text("request_key")
+    entries = find_resembling_entries(export, keys.take_rows(history.verdict_row[unlisted]), keys.values)
+    resembled, entries = unlisted[entries >= 0], entries[entries >= 0]
+    codes = np.where(export.is_damaged[entries], ReceiptReason.DAMAGED_ENTRY, ReceiptReason.RESEMBLING_ENTRY)
+    reason[resembled], detail[resembled] = codes, entries
     # An export that is known to be incomplete says nothing against the ledger.
     if not is_damaged and export.completeness <= Completeness.NO_COUNT and match.clock_offset_s == 0:
         missing = missing[is_matched[missing]]
@@ -129,7 +135,7 @@ def _spread_over_workflows(requests: Requests, owners: Ints, values: Ints) -> In
 
 def _find_keyless_entries(export: ReceiptExport, starts: Floats, ends: Floats, amounts: Floats) -> Ints:
     """For each period and amount of a request, return an entry without a key that could fit them, or -1."""
-    found, keyless = np.full(len(starts), -1), np.flatnonzero(export.is_keyless)
+    found, keyless = np.full(len(starts), -1), np.flatnonzero(export.is_keyless & ~export.is_damaged)
     if not len(keyless):
         return found
     precision_s = np.fmax.reduce(export.latest[keyless] - export.earliest[keyless], initial=0)

@@ -39,6 +39,13 @@ class EntryMatch:
     has_other_amount: Mask
     clock_offset_s: float
 
+    def add_unresolved_links(self, entries: Ints, requests: Ints, reasons: Ints) -> None:
+        """Link each of `entries` to the one of `requests` that it may be, although their keys differ."""
+        self.entry, self.request = np.append(self.entry, entries), np.append(self.request, requests)
+        self.reason = np.append(self.reason, reasons)
+        self.is_applied = np.pad(self.is_applied, (0, len(entries)))
+        self.has_other_amount = np.pad(self.has_other_amount, (0, len(entries)))
+
     def get_entry_times(self, entries: Ints, receipts: Receipts, now: float) -> Floats:
         """Return each entry's latest time. One that is null or on a mismatched clock precedes the export's creation."""
         bounds = (receipts.complete_until, self.export.exported_at, self.export.window.end)

@@ -138,7 +138,12 @@ class ReceiptMatch:
 
 
 def match_receipts(
-    receipts: Receipts, ledger: Ledger, history: History, settings: RequestSettings, now: float, has_earlier_attempts: Mask
+    receipts: Receipts,
+    ledger: Ledger,
+    history: History,
+    settings: RequestSettings,
+    now: float,
+    has_earlier_attempts: Mask,
 ) -> ReceiptMatch:
     """Match each export to the requests whose workflow has its settings. Absence is judged per export."""
     requests = describe_requests(ledger, history, settings.get_values("settle_s"), has_earlier_attempts)
@@ -151,6 +156,8 @@ def match_receipts(
         entry_reason = np.zeros(size, np.int8)
         np.maximum.at(entry_reason, match.request, match.reason)
         reason, detail, earliest_send = check_absence(match, entry_reason, receipts, requests, ledger, history, now)
+        unlinked = np.flatnonzero(reason >= ReceiptReason.UNNAMED_STATUS)
+        match.add_unresolved_links(detail[unlinked], unlinked, reason[unlinked])
         reason = np.maximum(reason, entry_reason)
         is_decisive = match.reason == reason[match.request]
         detail[match.request[is_decisive][::-1]] = match.entry[is_decisive][::-1]

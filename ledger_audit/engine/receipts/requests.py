@@ -35,8 +35,6 @@ class ReceiptReason(IntEnum):
     STARTS_LATE = auto()
     ABSENT = auto()
     # A failed condition in one export that overrides absence from another.
-    RESEMBLING_ENTRY = auto()
-    KEYLESS_ENTRY = auto()
     OTHER_EVENT = auto()
     BACKLOG = auto()
     NO_DELAY = auto()
@@ -50,6 +48,8 @@ class ReceiptReason(IntEnum):
     AMBIGUOUS_STATUS = auto()
     NOT_FINAL = auto()
     DAMAGED_ENTRY = auto()
+    KEYLESS_ENTRY = auto()
+    RESEMBLING_ENTRY = auto()
     SIMILAR_KEY = auto()
     EARLY_ENTRY = auto()
     OTHER_AMOUNT = auto()

@@ -1,4 +1,4 @@
-"""The last check before absence counts: search an export for each key in any spelling and any column."""
+"""Search an export for each key in any spelling and any column."""
 
 import numpy as np
 import pyarrow.compute as pc
