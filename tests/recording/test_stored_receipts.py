@@ -197,3 +197,17 @@ def test_later_export_contradicts_a_recorded_absence_until_a_verification(run, k
     assert get_reason(run) == "unresolved_receipt"
     assert run("record", "OD-2", "--applied", "no", clock="09:50:00").status != 2
     assert get_reason(run) == get_reason(run, *later) == "not_applied"
+
+
+@pytest.mark.parametrize("later_entries", [[], [LATER_ORDER]])
+@pytest.mark.parametrize(
+    ("entry_id", "status", "reason"),
+    [("T-1", "failed", "not_applied"), ("T-2", "failed", "unresolved_receipt"), ("T-1", "fee", "unresolved_receipt")],
+)
+def test_only_the_failure_of_its_id_ends_a_pending_entry(run, entry_id, status, reason, later_entries):
+    record_export(run, make_entry(status="pending", transaction_id="T-1"))
+    entries = make_export(make_entry(status=status, transaction_id=entry_id), *later_entries)
+    later = [*list_options(entries, "later.csv", "09:30"), "--receipts-unrelated", "fee"]
+    assert get_reason(run, *later) == reason
+    run("record", *later, clock="09:40:00")
+    assert get_reason(run) == reason

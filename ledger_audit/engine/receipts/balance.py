@@ -12,6 +12,8 @@ from ...tables.arrays import Floats, Ints
 from ...tables.receipts import Receipt, StoredRequest
 
 AMOUNT_TOLERANCE = 1e-6
+# A later export that shows the attempt as failed ends these.
+UNFINISHED_REASONS = ("unnamed_status", "ambiguous_status", "not_final")
 
 
 class Remainder(NamedTuple):
@@ -131,6 +133,7 @@ def merge_readings(readings: list[list[Receipt]]) -> list[Receipt]:
             for identity in _list_identities(receipt):
                 unpaired[identity].append(index)
         paired: set[int] = set()
+        known_count = len(merged)
         for receipt in _drop_repeats(reading):
             queues = (unpaired[identity] for identity in _list_identities(receipt) if identity in unpaired)
             candidates = (queue.popleft() for queue in queues for _ in range(len(queue)))
@@ -139,6 +142,15 @@ def merge_readings(readings: list[list[Receipt]]) -> list[Receipt]:
             else:
                 paired.add(match)
                 merged[match] = _select_reading(merged[match], receipt)
+        # A failure that no earlier export had ends the unfinished entry with its ID, unless that is listed again.
+        failed_at = {one.id: one.listed_at for one in merged[known_count:] if one.id and one.reason == "absent"}
+        merged = [
+            one
+            for index, one in enumerate(merged)
+            if index in paired
+            or index >= known_count
+            or not (one.reason in UNFINISHED_REASONS and one.listed_at <= failed_at.get(one.id, -math.inf))
+        ]
     return sorted(merged, key=lambda receipt: receipt.time or math.inf)
 
 

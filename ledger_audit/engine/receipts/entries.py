@@ -77,6 +77,7 @@ class EntryMatch:
         )
         keys, ids, time_texts = (export.texts[role].take_rows(entries) for role in ("key", "id", "time"))
         slugs = {reason.value: get_slug(reason) for reason in ReceiptReason}
+        reasons[export.status[entries] == EntryStatus.FAILED] = ReceiptReason.ABSENT  # an unrelated entry has `NONE`
         columns = (
             *(requests, export.row_numbers[entries], export.status_codes[entries], meanings, reasons),
             *(export.earliest[entries], export.amount[entries], self.get_listing_times(entries, receipts, now)),

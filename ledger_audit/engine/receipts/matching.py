@@ -17,12 +17,9 @@ from ..external import Evidence
 from ..history import History
 from ..settings import RequestSettings
 from .absence import check_absence
-from .balance import Balance, Duplicates, Remainder, merge_readings
+from .balance import UNFINISHED_REASONS, Balance, Duplicates, Remainder, merge_readings
 from .entries import EntryMatch, match_entries
 from .requests import ReceiptReason, Requests, describe_requests
-
-# A later export that shows the attempt as failed ends these.
-_UNFINISHED_REASONS = ("unnamed_status", "ambiguous_status", "not_final")
 
 
 @dataclass
@@ -248,9 +245,11 @@ def _apply_balance(result: ReceiptMatch, balance: Balance) -> None:
 def _has_failed_since(result: ReceiptMatch, balance: Balance, stored: list[Receipt]) -> bool:
     """Return whether a later export proves absence, and shows how each of the unfinished `stored` entries ended."""
     listed_at = max(receipt.listed_at for receipt in stored)
+    failed_ids = {one.id for one in balance.receipts if one.reason == "absent" and one.listed_at > listed_at}
     return bool(
         result.reason[balance.request] == ReceiptReason.ABSENT
         and result.evidence_at[balance.request] > listed_at
-        and all(receipt.reason in _UNFINISHED_REASONS for receipt in stored)
-        and any(receipt.meaning == "absent" and receipt.listed_at > listed_at for receipt in balance.receipts)
+        and all(receipt.reason in UNFINISHED_REASONS for receipt in stored)
+        and failed_ids
+        and all(not receipt.id or failed_ids & {receipt.id, ""} for receipt in stored)
     )
