@@ -136,6 +136,10 @@ def test_reversed_request_waits_for_a_person(cells, verdict, reason):
             ({"memo": memo}, "not_final")
             for memo in ("already paid", "DUPLICATED_ORDER_ID", "이미 처리된 결제", "기승인 거래")
         ),
+        *(
+            ({"memo": memo}, "not_final")
+            for memo in ("requeued", "soft bounce", "timeout", "order has been paid", "시간 초과")
+        ),
         ({"severity": "temporary"}, "not_final"),
         ({"will_retry": "true"}, "not_final"),
         *(
