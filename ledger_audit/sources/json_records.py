@@ -27,7 +27,8 @@ _MAX_OBJECT_KEYS = 50
 _MAX_NESTED_KEYS = 300
 _BLOCK_BYTES = 8_000_000
 _NEXT_PAGE_KEY = re.compile(
-    "has(more|next)(pages?)?|next(page|cursor|link|url|key|offset)?(token|uri|url)?|continuationtoken|(is)?truncated"
+    r"(@?odata\.)?(has(more|next)(pages?|data|items|results)?|more(data)?|(is)?truncated|continuationtoken"
+    "|next(page|cursor|link|url|key|offset|marker|records)?(token|uri|url)?|lastevaluatedkey)(yn)?"
 )
 _TOTAL_KEY = re.compile("total(count|cnt|elements|items|results|records|rows|entries|size)?|recordstotal|(전체|총)건수")
 _PAGE_COUNT_KEY = re.compile("totalpages?|pagecount|lastpage")
@@ -74,22 +75,24 @@ def _read_document(document: Any, matcher: HeaderMatcher) -> RawTable:
     )
     is_empty = list(arrays.values()) == [[]] and not matcher.score_header(best.headers).known
     table = read_records([], matcher) if is_empty else best
-    return _add_paging(table, document) if table.columns else table
+    other_arrays = [array for key, array in arrays.items() if tables.get(key) is not table]
+    return _add_paging(table, document, other_arrays) if table.columns else table
 
 
-def _add_paging(table: RawTable, document: Record) -> RawTable:
+def _add_paging(table: RawTable, document: Record, other_arrays: list[list[Any]]) -> RawTable:
     """Return `table` with what the fields around its records say about further pages."""
     fields = list(_list_scalars(document))
     numbers = [(key, int(value)) for key, value in fields if re.fullmatch("[0-9]{1,15}", str(value))]
     table.has_next_page = (
-        any(value and _NEXT_PAGE_KEY.fullmatch(key) for key, value in fields)
+        any(value and value not in ("N", "n", "false") and _NEXT_PAGE_KEY.fullmatch(key) for key, value in fields)
+        or any(type(link) is dict and link.get("rel") == "next" for link in chain.from_iterable(other_arrays))
         or any(key in ("last", "islast", "done") and value is False for key, value in fields)
         or any(number > 1 and _PAGE_COUNT_KEY.fullmatch(key) for key, number in numbers)
         # `count` may be the length of the page, so it shows only that records are missing.
         or any(number > table.height and key == "count" for key, number in numbers)
     )
     total = max((number for key, number in numbers if _TOTAL_KEY.fullmatch(key)), default=None)
-    return PagedTable(**vars(table), stated_total=total)
+    return PagedTable(**vars(table), stated_total=total, other_arrays=other_arrays)
 
 
 def _list_scalars(document: Record) -> Iterator[tuple[str, Any]]:

@@ -2,21 +2,22 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ..config.receipts import ReceiptPolicy
 from .arrays import Array, Floats, Ints, Mask
 from .raw_table import RawTable
-from .strings import StringColumn
+from .strings import StringColumn, Strings
 
 
 @dataclass
 class PagedTable(RawTable):
-    """The records of an API response that states how many records its query has."""
+    """The records of an API response, with what the rest of the response says about its query."""
 
     stated_total: int | None = None
+    other_arrays: list[list[Any]] = field(default_factory=list)  # that were not read as records
 
 
 class EntryStatus(IntEnum):
@@ -86,6 +87,7 @@ class ReceiptExport:
     columns: dict[str, list[str]]  # key, status, time, amount, id -> the headers that were used
     texts: dict[str, StringColumn]  # by the same roles; null where the export has no such column
     unused_columns: list[tuple[str, StringColumn]]  # with their headers, which may repeat
+    other_texts: Strings  # the values in a JSON document's other arrays
     row_numbers: Ints
     statuses: list[Status]  # one per value of `texts["status"]`
     status: Ints

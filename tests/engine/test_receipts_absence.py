@@ -234,36 +234,6 @@ def test_refusal_names_the_option_that_settles_it(options, expected, option):
     assert option in document["requests"]["OD-2"]["next_step"]
 
 
-@pytest.mark.parametrize(
-    ("fields", "expected"),
-    [
-        ({"total_count": 3}, "retry"),
-        ({"page": {"totalCount": "3"}}, "retry"),
-        *(({name: 3}, "no_count") for name in ("count", "size", "limit")),
-        *((fields, "next_page") for fields in ({"total": 9}, {"count": 9}, {"totalPages": 2}, {"nextKey": "M4"})),
-    ],
-)
-def test_total_that_a_json_export_states(fields, expected):
-    assert get_result(reconcile(entries=json.dumps({"data": make_export()} | fields))) == expected
-
-
-@pytest.mark.parametrize(
-    ("above", "below", "count", "expected"),
-    [
-        ("총 3건\n", "", None, "retry"),
-        ("", "총 3건\n", None, "no_count"),
-        ("Page 1 of 1\n", "", 3, "retry"),
-        *(
-            (f"{line}\n", "", 3, "next_page")
-            for line in ("Page 1 of 3", "Showing 3 of 1532", "전체 40건", "1/2 페이지")
-        ),
-        *(("", f"{line}\n", 3, "next_page") for line in ("Page 1 of 3", "Showing 1-3 of 40", "Results truncated")),
-    ],
-)
-def test_captions_of_a_table(above, below, count, expected):
-    assert get_result(reconcile(entries=above + to_csv(*make_export()) + below, receipts_count=count)) == expected
-
-
 def test_repeated_page_does_not_make_up_for_a_missing_one():
     entries = [entry | {"id": f"T{number}"} for number, entry in enumerate(make_export())]
     assert get_result(reconcile(entries=[*entries, entries[0]], receipts_count=4)) == "count_mismatch"

@@ -14,7 +14,7 @@ from ...tables.receipts import Completeness, ReceiptExport, Receipts
 from ..history import CLOCK_SKEW_S, History
 from .entries import EntryMatch
 from .requests import ReceiptReason, Requests
-from .resemblance import find_resembling_entries
+from .resemblance import find_resembling_entries, flag_mentioned_keys
 
 
 class Absence(NamedTuple):
@@ -94,8 +94,11 @@ def check_absence(
     is_unresolved |= is_filled(export.earliest[entries] + export.amount[entries] + history.last.amount[sent])
     reason[sent], detail[sent] = np.where(is_unresolved, ReceiptReason.KEYLESS_ENTRY, ReceiptReason.NONE), entries
 
-    unlisted, keys = np.flatnonzero(is_unlisted), ledger.get_text("request_key")
-    entries = find_resembling_entries(export, keys.take_rows(history.verdict_row[unlisted]), keys.values)
+    unlisted, key_column = np.flatnonzero(is_unlisted), ledger.get_text("request_key")
+    keys = key_column.take_rows(history.verdict_row[unlisted])
+    mentioned = unlisted[flag_mentioned_keys(export.other_texts, keys)]
+    reason[mentioned] = np.maximum(reason[mentioned], ReceiptReason.OTHER_LIST)
+    entries = find_resembling_entries(export, keys, key_column.values)
     resembled, entries = unlisted[entries >= 0], entries[entries >= 0]
     codes = np.where(export.is_damaged[entries], ReceiptReason.DAMAGED_ENTRY, ReceiptReason.RESEMBLING_ENTRY)
     reason[resembled], detail[resembled] = codes, entries

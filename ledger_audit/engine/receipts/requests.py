@@ -35,6 +35,7 @@ class ReceiptReason(IntEnum):
     STARTS_LATE = auto()
     ABSENT = auto()
     # A failed condition in one export that overrides absence from another.
+    OTHER_LIST = auto()
     OTHER_EVENT = auto()
     BACKLOG = auto()
     NO_DELAY = auto()

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ...model.keys import SHORT_NUMBER
-from ...tables.arrays import Ints
+from ...tables.arrays import Ints, Mask
 from ...tables.receipts import EntryStatus, ReceiptExport
 from ...tables.strings import (
     StringColumn,
@@ -13,7 +13,14 @@ from ...tables.strings import (
     match_pattern,
     to_numpy,
 )
-from ...tables.text_search import find_containing, find_substrings, find_truncations, list_containments, split_tokens
+from ...tables.text_search import (
+    TokenLists,
+    find_containing,
+    find_substrings,
+    find_truncations,
+    list_containments,
+    split_tokens,
+)
 
 _MIN_SEARCHED_LENGTH = 5
 
@@ -36,8 +43,7 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
     listed = np.flatnonzero(is_candidate)
     is_candidate[export.links.entry[export.links.is_exact]] = False
     unmatched, key_tokens = np.flatnonzero(is_candidate), split_tokens(keys)
-    is_short = match_pattern(keys, SHORT_NUMBER)  # as a token it is in most dates, quantities and addresses
-    distinctive_tokens = split_tokens(pc.if_else(is_short, "", keys)) if is_short.any() else key_tokens
+    distinctive_tokens = _drop_short_numbers(keys, key_tokens)
     other_columns = [export.texts["status"], *(column for _, column in export.unused_columns)]
     compact_keys = pc.binary_join(key_tokens, "")
     # A column of shorter texts has no key in any spelling. Zeros are not counted, since leading ones may be dropped.
@@ -70,6 +76,25 @@ def find_resembling_entries(export: ReceiptExport, keys: Strings, ledger_keys: S
     key_indices, entry_indices = find_truncations(needles, entry_keys, _MIN_SEARCHED_LENGTH)
     entries[long_keys[key_indices]] = unmatched[entry_indices]
     return entries
+
+
+def flag_mentioned_keys(texts: Strings, keys: Strings) -> Mask:
+    """Return which of `keys` occur in `texts`, in any spelling."""
+    if not (len(texts) and len(keys)):
+        return np.zeros(len(keys), bool)
+    key_tokens = split_tokens(keys)
+    is_mentioned = to_numpy(pc.is_in(keys, texts)) | (
+        find_containing(_drop_short_numbers(keys, key_tokens), split_tokens(texts)) >= 0
+    )
+    long_keys = np.flatnonzero(to_numpy(pc.utf8_length(keys)) >= _MIN_SEARCHED_LENGTH)
+    is_mentioned[long_keys[find_substrings(pc.binary_join(key_tokens, "").take(long_keys), texts)[0]]] = True
+    return np.asarray(is_mentioned)
+
+
+def _drop_short_numbers(keys: Strings, key_tokens: TokenLists) -> TokenLists:
+    """As a token, a short number is in most dates, quantities and addresses."""
+    is_short = match_pattern(keys, SHORT_NUMBER)
+    return split_tokens(pc.if_else(is_short, "", keys)) if is_short.any() else key_tokens
 
 
 def _select_distinct_rows(column: StringColumn, rows: Ints) -> Ints:

@@ -42,7 +42,15 @@ from .columns import (
 from .keys import LedgerKeys, find_embedded_keys, find_key_indices, link_keys
 from .statuses import REVERSAL_WORD, StatusParts, classify_statuses, find_provisional_failures, flag_reversal_cells
 from .times import is_zone_header, parse_entry_times
-from .totals import MAX_CAPTION_CELLS, MAX_CAPTION_ROWS, check_own_total, count_entries, is_caption, read_lines
+from .totals import (
+    MAX_CAPTION_CELLS,
+    MAX_CAPTION_ROWS,
+    check_own_total,
+    count_entries,
+    is_caption,
+    list_other_texts,
+    read_lines,
+)
 
 _TOTAL = r"(?i)^\W*(합 ?계|총 ?계|소 ?계|총 ?합계?|(grand |sub)?totals?|sum)(\W|$)"
 
@@ -191,6 +199,7 @@ def _parse_export(table: RawTable, settings: ReceiptPolicy, context: _Context) -
         columns=headers,
         texts=texts,
         unused_columns=unused_columns,
+        other_texts=list_other_texts(table),
         row_numbers=rows + table.header_row + 1,
         statuses=statuses,
         status=status,
