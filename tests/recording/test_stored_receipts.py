@@ -211,3 +211,12 @@ def test_only_the_failure_of_its_id_ends_a_pending_entry(run, entry_id, status, 
     assert get_reason(run, *later) == reason
     run("record", *later, clock="09:40:00")
     assert get_reason(run) == reason
+
+
+@pytest.mark.parametrize(("failed_id", "reason"), [("T-2", "not_applied"), ("T-1", "unresolved_receipt")])
+def test_only_a_new_failure_ends_a_pending_entry(run, failed_id, reason):
+    record_export(
+        run, make_entry(status="failed", transaction_id=failed_id), make_entry(status="pending", transaction_id="T-1")
+    )
+    later = list_options(make_export(make_entry(status="failed", transaction_id="T-1")), "later.csv")
+    assert get_reason(run, *later) == reason

@@ -127,6 +127,7 @@ def merge_readings(readings: list[list[Receipt]]) -> list[Receipt]:
     if len(readings) == 1 and len(readings[0]) == 1:
         return readings[0]
     merged: list[Receipt] = []
+    known_failures: set[tuple[str, str]] = set()
     for reading in readings:
         unpaired: dict[Hashable, deque[int]] = defaultdict(deque)
         for index, receipt in enumerate(merged):
@@ -143,7 +144,9 @@ def merge_readings(readings: list[list[Receipt]]) -> list[Receipt]:
                 paired.add(match)
                 merged[match] = _select_reading(merged[match], receipt)
         # A failure that no earlier export had ends the unfinished entry with its ID, unless that is listed again.
-        failed_at = {one.id: one.listed_at for one in merged[known_count:] if one.id and one.reason == "absent"}
+        failures = {(one.id, one.time_text): one for one in reading if one.id and one.reason == "absent"}
+        failed_at = {one.id: one.listed_at for identity, one in failures.items() if identity not in known_failures}
+        known_failures.update(failures)
         merged = [
             one
             for index, one in enumerate(merged)
