@@ -41,14 +41,15 @@ def draft_note_line(draft: Draft, request: DraftRequest, after: AuditResult, ind
         _append_line(draft, request, f"{', '.join([*labels, *details])[:120]} ({user})", forbids_send)
 
 
-def draft_warnings(draft: Draft, inputs: AuditInputs, decided_keys: Collection[str]) -> None:
-    """Add a line for each request, except `decided_keys`, that the sheet alone would send against its journal."""
-    if not (inputs.journals.locations and any(map(draft.get_team_sheet, range(len(inputs.tables))))):
+def draft_warnings(draft: Draft, inputs: AuditInputs, result: AuditResult, decided_keys: Collection[str]) -> None:
+    """Add a line for each request, except `decided_keys`, that the sheet alone would send against `result`."""
+    has_evidence = inputs.journals.locations or result.receipts
+    if not (has_evidence and any(map(draft.get_team_sheet, range(len(inputs.tables))))):
         return
     tables = [given for given in inputs.tables if given.table.kind != "journal"]
     alone = evaluate_inputs(replace(inputs, tables=tables, journals=Journals(), earlier=None, receipt_tables=[]))
     keys = alone.get_keys(np.flatnonzero(is_in(alone.decisions.verdict, SENDS))).to_pylist()
-    result, drafted = draft.result, {request.key: request for request in draft.requests}
+    drafted = {request.key: request for request in draft.requests}
     requests = {
         key: index
         for key, index in zip(keys, result.find_requests(keys).tolist(), strict=True)

@@ -112,9 +112,12 @@ def _plan_edits(plan: Plan, inputs: AuditInputs, draft: Draft, instruction: Inst
                 draft_schedule(draft, request, result, index)
             if request.team_sheet and not find_obstacle(request.team_sheet.source, instruction.in_place):
                 draft_note_line(draft, request, result, index, recording.user)
-    sheets = (request.team_sheet for request in draft.requests if request.team_sheet)
-    if any(not find_obstacle(sheet.source, instruction.in_place) for sheet in sheets):
-        draft_warnings(draft, inputs, plan.keys if instruction.list_forms() else ())
+    sheets = [request.team_sheet for request in draft.requests]
+    if recording.receipts:  # a stored entry blocks its request without changing a cell
+        sheets += map(draft.get_team_sheet, range(len(inputs.tables)))
+    if any(sheet and not find_obstacle(sheet.source, instruction.in_place) for sheet in sheets):
+        decided_keys = plan.keys if instruction.list_forms() else ()
+        draft_warnings(draft, inputs, plan.receipts_result or draft.result, decided_keys)
     plan.writes = _collect_changes(draft, recording)
 
 

@@ -267,3 +267,23 @@ def test_a_spreadsheet_shows_the_finished_word_in_the_same_row(cli, name, words)
     assert row.row == request.row or len(saved.rows) > len(before)  # a sheet with a row per attempt gains one
     if words:
         assert saved.result.ledger.get_text("state").take_rows()[row.Index].as_py() in words
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [["08:02:00,pending,20"], ["08:02:00,paid,19"], ["08:02:00,paid,20", "08:10:00,void,20"]],
+    ids=["pending", "other_amount", "reversed"],
+)
+def test_a_stored_receipt_blocks_the_copy_until_a_verification(record, entries):
+    lines = "".join(f"refund|OD-2,2026-09-01 {entry}\n" for entry in entries)
+    export = save_file(f"order_id,created_at,status,amount\n{lines}", "gateway.csv")
+    options = ("--receipts", export, "--receipts-applied", "paid", "--receipts-reversed", "void")
+    record("09:00:00", *options)
+    assert get_verdicts()["refund|OD-2"] == get_copy_verdicts()["refund|OD-2"] == "reconcile"
+    record("09:00:01", "--undo")
+    assert get_verdicts()["refund|OD-2"] == "retry"
+    record("09:05:00", *options)
+    record("09:06:00", *options)
+    assert read_rows()["refund|OD-2"]["Comments"].count("ledger-audit") == 1
+    record("09:10:00", "refund|OD-2", "--applied", "no")
+    assert get_verdicts()["refund|OD-2"] == get_copy_verdicts()["refund|OD-2"] == "retry"
