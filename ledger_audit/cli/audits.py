@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..config.options import AuditOptions
 from ..errors import LedgerError
+from ..model.texts import join_truncated
 from . import console
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def run_audits(
     for options in audits:
         names = list(map(get_source_name, options.sources))
         try:
-            with console.show_progress(options.lang, "auditing", ", ".join(names[:3] + ["…"] * (len(names) > 3))):
+            with console.show_progress(options.lang, "auditing", join_truncated(names, 3)):
                 audit = _run_audit(options)
         except LedgerError as error:
             console.print_error(error, options.lang)

@@ -185,8 +185,11 @@ class History:
     def resolve_outcome(self, verified_at: Floats) -> Ints:
         """Return the worst outcome of each request's records. No verification ends an attempt in flight."""
         outcomes = self.inferred.outcome
-        outcomes = outcomes * ((outcomes != Applied.UNKNOWN) | self.find_unsettled(verified_at))
-        return np.maximum(self._merged_requests.max(outcomes), self.is_running * np.int8(Applied.UNKNOWN))
+        outcomes = np.where(
+            (outcomes != Applied.UNKNOWN) | self.find_unsettled(verified_at), outcomes, np.int8(Applied.NO)
+        )
+        worst = self._merged_requests.max(outcomes)
+        return np.where(self.is_running, np.maximum(worst, np.int8(Applied.UNKNOWN)), worst)
 
     @cached_property
     def unsettled_count(self) -> Ints:

@@ -5,11 +5,12 @@ from functools import cache
 
 import pyarrow.compute as pc
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, func, insert, select
 
 from ..errors import LedgerError
 from ..storage.database import open_database
-from ..storage.schema import RECORDINGS, ROWS, SETTINGS
+from ..storage.schema import RECORDINGS, ROWS
+from ..storage.settings import read_setting, write_setting
 from .audits import EarlierAudit
 from .events import Event, dump_event, parse_event
 from .events import Handover as Handover
@@ -24,17 +25,6 @@ class _ImportedAudit:
 
 
 _STATE = TypeAdapter(TrackingState)
-
-
-def read_setting(connection: Connection, name: str) -> str | None:
-    value: str | None = connection.scalar(select(SETTINGS.c.value).where(SETTINGS.c.name == name))
-    return value
-
-
-def write_setting(connection: Connection, name: str, value: str) -> None:
-    """Replace the setting `name` in the transaction of `connection`."""
-    connection.execute(delete(SETTINGS).where(SETTINGS.c.name == name))
-    connection.execute(insert(SETTINGS).values(name=name, value=value))
 
 
 def read_revision(location: str) -> str:

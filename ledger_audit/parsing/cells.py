@@ -16,7 +16,7 @@ from ..model.recordings import MARKS
 from ..tables.arrays import Array, Floats, Ints, Mask, select_first_match
 from ..tables.cells import Cells, ErrorProof
 from ..tables.keys import find_first_equal_and_similar, match_placeholder_keys
-from ..tables.ledger import SourceTable
+from ..tables.ledger import SourceTable, flag_source_rows
 from ..tables.strings import StringColumn, Strings, find_first_equal, is_empty, to_numpy, to_string_array
 from .error_classes import override_errors, parse_errors
 from .fields import Fields, RowSettings, name_source_in_errors
@@ -99,11 +99,6 @@ def clear_damaged_rows(fields: Fields, parsed: ParsedCells) -> dict[str, Mask]:
     return damaged
 
 
-def flag_sources(fields: Fields, predicate: Callable[[SourceTable], bool]) -> Mask:
-    """Return for each row whether its source satisfies `predicate`."""
-    return np.repeat(list(map(predicate, fields.sources)), [len(source.row_indices) for source in fields.sources])
-
-
 def _parse_rows[T](
     text: StringColumn, settings: RowSettings[T], parse: Callable[[Strings, T], Iterable[Array]]
 ) -> list[Array]:
@@ -155,7 +150,7 @@ def _parse_notes(fields: Fields) -> dict[str, Ints]:
     if note := fields.texts.get("note"):
         flags["forbids_resend"] = note.expand_values(match_resend_prohibitions(remove_own_lines(note.values)))
         (is_unread,) = _parse_rows(note, fields.get_words("note"), lambda t, words: [match_unread_notes(t, words)])
-        flags["has_unread_note"] = is_unread & ~flag_sources(fields, is_script_journal)
+        flags["has_unread_note"] = is_unread & ~flag_source_rows(fields.sources, is_script_journal)
     if marks := fields.texts.get(MARKS):
         flags["has_unread_note"] = flags.get("has_unread_note", False) | marks.is_filled()
     columns = {name: np.where(is_set, np.int8(1), np.int8(NULL)) for name, is_set in flags.items()}
@@ -171,16 +166,23 @@ def is_script_journal(source: SourceTable) -> bool:
 
 def _infer_answers(fields: Fields, columns: dict[str, Array]) -> None:
     """Where a source has no `applied` column, its state is the team's only statement of the outcome."""
-    if "state" in columns and (lacks_answer := flag_sources(fields, lambda s: "applied" not in s.layout)).any():
+    if (
+        "state" in columns
+        and (lacks_answer := flag_source_rows(fields.sources, lambda s: "applied" not in s.layout)).any()
+    ):
         applied = columns.get("applied", np.int8(NULL))
         states = np.where(lacks_answer & (applied == NULL), columns["state"], NULL)
         is_done = (states == Verdict.DONE) & (columns["attempts"] != 0)
-        is_checking = (states == Verdict.RECONCILE) & flag_sources(fields, lambda s: "state" in s.policy.words)
+        is_checking = (states == Verdict.RECONCILE) & flag_source_rows(
+            fields.sources, lambda s: "state" in s.policy.words
+        )
         columns["applied"] = select_first_match([(is_done, Applied.YES), (is_checking, Applied.UNKNOWN)], applied)
     if "error_proof" in columns:
         # Attempts may be hidden where the count is a lower bound, and a worker states each outcome itself.
         is_unproven = fields.has_unknown_count()
-        is_unproven |= flag_sources(fields, is_script_journal) & (columns.get("applied", NULL) == Applied.UNKNOWN)
+        is_unproven |= flag_source_rows(fields.sources, is_script_journal) & (
+            columns.get("applied", NULL) == Applied.UNKNOWN
+        )
         if is_unproven.any():
             columns["error_proof"] = np.where(is_unproven, np.int8(ErrorProof.NONE), columns["error_proof"])
 

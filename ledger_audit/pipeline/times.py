@@ -7,7 +7,7 @@ from datetime import tzinfo
 from ..config.options import AuditOptions, Time
 from ..errors import LedgerError
 from ..parsing.numbers import parse_numbers
-from ..parsing.timestamps import parse_time_column
+from ..parsing.option_times import parse_option_time
 from ..tables.strings import to_string_array
 
 
@@ -38,7 +38,4 @@ def _parse_time(option: str, value: Time, options: AuditOptions, zone: tzinfo) -
     """Return the earliest and the latest reading of `value`."""
     if isinstance(value, float) and math.isfinite(value):
         return value, value
-    interval = parse_time_column(to_string_array([str(value).strip()]), zone, options.date_order, option)
-    if not math.isfinite(interval.earliest[0]):
-        raise LedgerError("bad_time", option=option, value=value)
-    return float(interval.earliest[0]), float(interval.latest[0])
+    return parse_option_time(option, value, zone, options.date_order)[:2]

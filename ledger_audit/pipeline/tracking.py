@@ -13,9 +13,10 @@ from ..config.options import AuditOptions
 from ..errors import LedgerError, add_error_context
 from ..evidence.audits import EarlierAudit
 from ..evidence.observations import Tracking
-from ..evidence.store import import_audit, read_setting
+from ..evidence.store import import_audit
 from ..files import read_bytes, to_utf8
 from ..storage.database import Database, open_database
+from ..storage.settings import read_setting
 from ..storage.urls import is_url
 from . import load_inputs
 from .inputs import AuditInputs

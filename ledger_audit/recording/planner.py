@@ -13,7 +13,7 @@ from ..model.columns import IDS
 from ..model.enums import Applied, Verdict
 from ..model.recordings import DECISION_COLUMNS, NOTE_SEPARATOR, Recording
 from ..parsing.incomplete_lines import compute_line_digest, find_incomplete_rows
-from ..parsing.timestamps import parse_time_column
+from ..parsing.option_times import parse_option_time
 from ..pipeline import AuditInputs, evaluate_inputs
 from ..redaction import redact_text
 from ..tables.exports import is_export
@@ -38,7 +38,6 @@ from .verification import (
     draft_receipts,
     draft_verification,
     find_verification_rows,
-    parse_answer,
     reject_outdated_answer,
     select_receipt_requests,
 )
@@ -183,11 +182,7 @@ def _find_requests(result: AuditResult, keys: list[str], instruction: Instructio
 
 def _parse_time(text: str, option: str, inputs: AuditInputs) -> tuple[float, float]:
     """Return the earliest and the latest reading of `text`."""
-    texts = to_string_array([text.strip()])
-    earliest, latest, _ = parse_time_column(texts, inputs.zone, inputs.options.date_order, option)
-    if not np.isfinite(earliest[0]):
-        raise LedgerError("record_bad_time", option=option, value=text)
-    return float(earliest[0]), float(latest[0])
+    return parse_option_time(option, text, inputs.zone, inputs.options.date_order)[:2]
 
 
 def _parse_checked_at(instruction: Instruction, inputs: AuditInputs) -> float:
@@ -211,7 +206,7 @@ def _parse_deadline(instruction: Instruction, inputs: AuditInputs) -> float | No
 
 def _draft_form(draft: Draft, instruction: Instruction, checked_at: float, deadline: float | None) -> None:
     result = draft.result
-    answer = None if instruction.applied is None else parse_answer(instruction.applied)
+    answer = None if instruction.applied is None else Applied[instruction.applied.upper()]
     result_id = redact_text(instruction.result_id or "", "result_id").strip()
     verification_rows = find_verification_rows(draft) if answer is not None else {}
     settle_s = np.broadcast_to(result.settings.get_values("settle_s"), len(result.decisions.verdict))

@@ -8,7 +8,7 @@ import numpy as np
 from ..engine.result import AuditResult
 from ..errors import LedgerError
 from ..model.actions import ActionKind
-from ..model.enums import Applied, Verdict, get_slug
+from ..model.enums import Applied, Verdict
 from ..model.recordings import Form
 from ..parsing.cells import is_script_journal
 from .attempts import draft_result
@@ -75,10 +75,6 @@ def bound_result_times(draft: Draft, request: DraftRequest, settled_by: float) -
             bound = math.ceil(min(now, draft.ledger.sources[draft.get_source_index(index)].table.mtime or now))
             if bound < cells.result_at_latest[index] and not bound < cells.result_at[index]:
                 request.edit_row(index).result_bound = bound
-
-
-def parse_answer(word: str) -> Applied:
-    return next(member for member in Applied if get_slug(member) == word)
 
 
 def select_receipt_requests(

@@ -16,6 +16,7 @@ from sqlalchemy.exc import NoSuchModuleError, SQLAlchemyError
 from ..config.options import ReadOptions
 from ..errors import LedgerError, add_error_context
 from ..files import MAX_FILE_BYTES
+from ..model.texts import join_truncated
 from ..storage.database import is_journal, parse_url
 from ..storage.urls import get_sqlite_uri, redact_location
 from ..tables.matcher import HeaderMatcher
@@ -76,7 +77,7 @@ class DatabaseSource(Source):
                     tables.append(_run_query(connection, f"SELECT * FROM {identifier}"))
                     tables[-1].sheet = name
             if not tables:
-                raise LedgerError("no_query", names=", ".join(names[:20] + ["…"] * (len(names) > 20)) or "-")
+                raise LedgerError("no_query", names=join_truncated(names, 20) or "-")
             return tables
 
     @contextmanager

@@ -79,7 +79,7 @@ def _is_covered(context: AnyContext) -> Mask:
 def _create_batch(
     context: AnyContext,
     rule: str,
-    fires: Mask,
+    is_violation: Mask,
     variant: str = "message",
     column: str = "attempts",
     related: Ints | None = None,
@@ -88,4 +88,4 @@ def _create_batch(
     history, indices = context.history, context.history.steps.indices
     is_valid = context.verdicts.verdict[history.requests.number[indices]] != Verdict.INVALID
     other = history.row[indices - 1 if related is None else np.maximum(related, 0)]
-    return FindingBatch(rule, history.row[indices], column, variant, other, values).select(fires & is_valid)
+    return FindingBatch(rule, history.row[indices], column, variant, other, values).select(is_violation & is_valid)

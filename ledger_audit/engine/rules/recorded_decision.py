@@ -53,6 +53,6 @@ def check_recorded_decision(context: AnyContext) -> Iterator[FindingBatch]:
         ("wrong-wait", "next_run_at", "time", wrong_time & is_backoff_known),
         ("wrong-state", "state", "message", is_filled(last.state) & ~agrees),
     ]
-    first = select_first_match([(fits, number) for number, (*_, fits) in enumerate(lines)], -1)
+    first = select_first_match([(is_match, number) for number, (*_, is_match) in enumerate(lines)], -1)
     for number, (rule, column, variant, _) in enumerate(lines):
         yield FindingBatch(rule, context.history.verdict_row[first == number], column, variant)

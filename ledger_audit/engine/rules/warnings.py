@@ -72,9 +72,9 @@ def check_weak_key(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:
     is_weak[is_weak] = match_pattern(keys.values.filter(is_weak), "|".join(_WEAK_KEYS.values()))
     rows = rows[(keys.expand_values(is_weak) & is_filled(context.ledger.cells.request_key))[rows]]
     for variant, pattern in _WEAK_KEYS.items():
-        fits = match_pattern(keys.take_rows(rows), pattern)
-        yield FindingBatch("weak-key", rows[fits], column, variant)
-        rows = rows[~fits]
+        is_match = match_pattern(keys.take_rows(rows), pattern)
+        yield FindingBatch("weak-key", rows[is_match], column, variant)
+        rows = rows[~is_match]
 
 
 def check_secret_in_cell(context: RuleContext[Ledger]) -> Iterator[FindingBatch]:

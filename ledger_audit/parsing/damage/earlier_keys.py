@@ -12,7 +12,13 @@ from ...model.enums import Applied
 from ...tables.arrays import Floats, Ints, is_filled
 from ...tables.keys import match_damaged_keys, normalize_keys, split_keys
 from ...tables.ledger import Ledger
-from ...tables.resemblance import group_by_trailing_parts, match_possible_keys, match_same_series, split_key_lists
+from ...tables.resemblance import (
+    find_variant_owners,
+    group_by_trailing_parts,
+    match_possible_keys,
+    match_same_series,
+    split_key_lists,
+)
 from ...tables.strings import Strings, find_text_indices, to_numpy, to_string_array
 from ...tables.typed import Defect
 from ..fields import Fields
@@ -74,7 +80,7 @@ def cover_absent_requests(ledger: Ledger, absent: AbsentRequests, now: float) ->
     yield from _create_defects(ledger, resembling, "damaged_key", damaged[count:], now)
     items, owners = split_key_lists(absent.keys)
     if len(items):
-        matches = np.append(owners, -1)[find_text_indices(normalize_keys(keys), items)]
+        matches = find_variant_owners(normalize_keys(keys), items, owners)
         yield from _create_defects(ledger, resembling, "similar_key", matches, now)
     for matches in _match_similar_keys(ledger, normalize_keys(keys), absent.keys):
         yield from _create_defects(ledger, resembling, "similar_key", matches, now)
@@ -107,7 +113,7 @@ def _match_similar_keys(ledger: Ledger, normalized_keys: Strings, absent_keys: S
 def _match_attempts(ledger: Ledger, runs: Strings, absent: AbsentRequests) -> Ints:
     """Return, for each row, the absent request with its run ID and its result time, or -1. Its key was corrected."""
     timed = np.flatnonzero(is_filled(absent.result_at))
-    matches = np.append(timed, -1)[find_text_indices(runs, absent.runs.take(timed))]
+    matches = find_variant_owners(runs, absent.runs.take(timed), timed)
     result_at, cells = absent.result_at[matches], ledger.cells
     is_same_time = (cells.result_at - 1 < result_at) & (result_at <= cells.result_at_latest)
     return np.asarray(np.where(is_same_time, matches, -1))
