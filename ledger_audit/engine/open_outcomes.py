@@ -59,6 +59,8 @@ class OpenOutcomes:
         if not lacks_count and attempt.number >= 1:
             self._attempts[attempt.run, attempt.number] = fact
         if fact.has_error:
+            starts = (item.fact for item in self.items if item.fact.kind == FactKind.START)
+            fact = fact._replace(settled_at=max([fact.settled_at, *(start.settled_at for start in starts)]))
             self._end_attempts(fact, is_complete=not (lacks_time or lacks_count))
             self._last_result_at = max(self._last_result_at, attempt.result_at_latest)
 
@@ -128,7 +130,9 @@ class OpenOutcomes:
     def list_hidden(self) -> list[OpenOutcome]:
         """Return the open outcomes that the current rows do not show."""
         for item in self.items:
-            if item.fact.until == CURRENT and item.follows_no and self.has_current_no and not item.is_hidden:
+            queried_at = max(item.fact.settled_at, item.fact.at if item.fact.is_unknown else 0)
+            follows_no = item.follows_no or queried_at > self.verified_at > 0
+            if item.fact.until == CURRENT and follows_no and self.has_current_no and not item.is_hidden:
                 item.is_hidden = item.fact.kind != FactKind.START or not item.fact.text
                 item.reason = Reason.RECEIPT if item.fact.kind == FactKind.RESULT_ID else Reason.STALE_LOOK
         return [item for item in self.items if item.is_hidden or item.fact.until != CURRENT]

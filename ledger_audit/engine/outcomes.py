@@ -21,7 +21,9 @@ class Outcomes(NamedTuple):
     settled_at: Floats  # a `no` dated then or later settles an unknown outcome; NaN if the attempt has no time
 
 
-def infer_outcomes(records: Records, settings: RequestSettings, now: float, has_all_attempts: Mask | None = None) -> Outcomes:
+def infer_outcomes(
+    records: Records, settings: RequestSettings, now: float, has_all_attempts: Mask | None = None
+) -> Outcomes:
     """Return each record's outcome. Anything short of proof is `unknown`. `has_all_attempts` is by request."""
     cells, request = records.cells, records.request
     applied, is_unsent, is_no = cells.applied, cells.attempts == 0, cells.applied == Applied.NO

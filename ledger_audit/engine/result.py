@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..evidence.audits import EarlierAudit
+from ..evidence.observations import NO_ROWS, Observation, Rows
 from ..model.columns import BROKEN, COLUMNS
 from ..model.enums import Verdict
 from ..model.rules import RULES
@@ -17,8 +19,6 @@ from ..tables.strings import Strings, find_text_indices, to_string_array
 from .actions import ActionBatch, plan_actions
 from .decide import Evaluation
 from .receipts.matching import ReceiptMatch
-from ..evidence.audits import EarlierAudit
-from ..evidence.observations import NO_ROWS, Observation, Rows
 from .verdicts import get_key_start
 
 
@@ -88,7 +88,11 @@ class AuditResult(Evaluation[Ledger]):
             rule.slug
             for rule in RULES.values()
             if any(known.isdisjoint(need.split("|")) for need in rule.needs)
-            or (lacks_history and rule.group == "history" and not (rule.slug == "counter-reset" and (self.earlier or len(self.removed_rows))))
+            or (
+                lacks_history
+                and rule.group == "history"
+                and not (rule.slug == "counter-reset" and (self.earlier or len(self.removed_rows)))
+            )
             or (self.policy.backoff.assumed and rule.slug in ("wrong-wait", "sent-too-early"))
         ]
 

@@ -16,7 +16,9 @@ from .observations import Rows, concatenate_rows
 def read_segments(connection: Connection, stream: str, after_id: int = 0) -> list[Rows]:
     """Return the segments of `stream`, oldest first."""
     statement = select(SEGMENTS.c.data).where(SEGMENTS.c.stream == stream, SEGMENTS.c.id > after_id)
-    return [pq.ParquetFile(pa.BufferReader(data)).read() for data in connection.scalars(statement.order_by(SEGMENTS.c.id))]
+    return [
+        pq.ParquetFile(pa.BufferReader(data)).read() for data in connection.scalars(statement.order_by(SEGMENTS.c.id))
+    ]
 
 
 def append_segment(connection: Connection, stream: str, rows: Rows) -> None:

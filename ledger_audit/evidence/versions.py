@@ -158,8 +158,8 @@ def _list_statements(row: RowVersion) -> Iterator[Fact]:
     settled_at = max(row.settled_at, row.checked_at if is_running and is_unknown else 0)
 
     def create_fact(kind: FactKind, text: str = "", at: float = math.nan) -> Fact:
-        period, cells = (row.until, row.ended_at), (row.proof, has_error, row.applied)
-        return Fact(kind, row.since, attempt, at, text, None, *period, *cells, None, row.is_summary, settled_at)
+        cells = (row.until, row.ended_at, row.proof, has_error, row.applied)
+        return Fact(kind, row.since, attempt, at, text, None, *cells, None, row.is_summary, settled_at)
 
     if has_error:
         yield create_fact(FactKind.RESULT, at=row.checked_at if is_unknown else math.nan)

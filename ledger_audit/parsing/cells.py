@@ -153,7 +153,7 @@ def _parse_notes(fields: Fields) -> dict[str, Ints]:
         flags["has_unread_note"] = is_unread & ~flag_source_rows(fields.sources, is_script_journal)
     if marks := fields.texts.get(MARKS):
         flags["has_unread_note"] = flags.get("has_unread_note", False) | marks.is_filled()
-    columns = {name: np.where(is_set, np.int8(1), np.int8(NULL)) for name, is_set in flags.items()}
+    columns: dict[str, Ints] = {name: np.where(is_set, np.int8(1), np.int8(NULL)) for name, is_set in flags.items()}
     if note:
         columns["has_unread_note"][note.expand_values(match_forbidding_lines(note.values))] = 2
     return columns

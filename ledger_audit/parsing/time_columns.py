@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from ..config.options import ReadOptions
-from ..errors import LedgerError
 from ..config.policy import find_zone
+from ..errors import LedgerError
 from ..model.columns import COLUMNS
 from ..tables.arrays import Array, Mask, is_filled
 from ..tables.headers import get_column_indices, split_zone_suffix
@@ -50,7 +50,11 @@ def _parse_source(
     for name, timestamps in parsed.items():
         text, index = texts[name], source.get_column_index(name)
         header = name if index is None else source.table.headers[index]
-        order = (source.options and source.options.date_order) or date_order or detect_date_order(timestamps, parsed.values(), header)
+        order = (
+            (source.options and source.options.date_order)
+            or date_order
+            or detect_date_order(timestamps, parsed.values(), header)
+        )
         column_zone = get_column_zone(source, name)
         earliest, latest, has_zone = resolve_timestamps(timestamps, order, column_zone or source.zone)
         if is_zone_assumed := getattr(source.policy.columns.get(name), "assumed", False):  # settle from the later one

@@ -5,10 +5,9 @@ from pathlib import Path
 from ..config.options import AuditOptions
 from ..config.policy import Policy
 from ..engine.summary import summarize_audit
-from ..evidence.audits import EarlierAudit
 from ..errors import LedgerError, add_error_context
+from ..evidence.audits import EarlierAudit
 from ..files import to_utf8
-from ..parsing.ledger import parse_ledger
 from ..sources.file import FileSource, is_json_audit
 from ..sources.reader import list_sources, list_specs, read_sources
 from .evaluation import evaluate_inputs
@@ -40,5 +39,7 @@ def load_earlier_audit(
         earlier = read_sources(
             sources or specs, resolver.create_matcher, lambda path: resolver.get_read_options(path)._replace(sheet=None)
         )
-    inputs = AuditInputs(options, resolver.create_inputs(earlier.tables, policy), policy, resolver.find_zone(policy), now)
+    inputs = AuditInputs(
+        options, resolver.create_inputs(earlier.tables, policy), policy, resolver.find_zone(policy), now
+    )
     return summarize_audit(evaluate_inputs(inputs), name), earlier.paths

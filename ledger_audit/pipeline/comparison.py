@@ -32,9 +32,13 @@ def compare_audit(audit: EarlierAudit, ledger: Ledger) -> Comparison:
 
     outcome = audit.get_codes("outcome", Applied)[indices[rows]]
     is_running, result_at = now.state == ExportState.RUNNING, get_values("result_at")
-    is_same = (row_counts[indices[rows]] == 1) & (get_values("attempts_used") == now.attempts) & (get_values("carried") == 0)
+    is_same = (
+        (row_counts[indices[rows]] == 1) & (get_values("attempts_used") == now.attempts) & (get_values("carried") == 0)
+    )
     is_same &= ~is_filled(result_at) | (np.abs(result_at - now.result_at_latest) < 1)
-    is_same &= ~(get_values("key_start") < np.fmin(now.result_at, now.first_sent_at)) & ~is_filled(get_values("verify_after"))
+    is_same &= ~(get_values("key_start") < np.fmin(now.result_at, now.first_sent_at)) & ~is_filled(
+        get_values("verify_after")
+    )
     is_same &= ~(get_values("is_manual") | get_values("has_unread_note")) & (get_values("is_running") == is_running)
     is_same &= to_numpy(pc.equal(then["verdict"], "closed")) <= (now.state == Verdict.CLOSED)
     is_unknown = (now.applied == Applied.UNKNOWN) | (now.applied != Applied.NO) & (now.error_proof <= ErrorProof.NONE)

@@ -1,9 +1,9 @@
 """Everything that an audit reads."""
 
 import math
-from functools import cached_property
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import cached_property
 from pathlib import Path
 
 from ..config.options import AuditOptions

@@ -27,7 +27,9 @@ def find_journal_defects(ledger: Ledger, inputs: AuditInputs) -> Iterator[Defect
     keys = normalize_keys(ledger.get_text("request_key").take_rows(rows))
     for path in inputs.journals.other_paths:
         try:
-            is_shared = find_text_indices(keys, normalize_keys(to_string_array(_list_keys(path, keys, ledger, inputs)))) >= 0
+            is_shared = (
+                find_text_indices(keys, normalize_keys(to_string_array(_list_keys(path, keys, ledger, inputs)))) >= 0
+            )
         except LedgerError as error:
             raise LedgerError("other_journal_unreadable", cause=error) from None
         if is_shared.any():

@@ -27,7 +27,7 @@ def draft_note_line(draft: Draft, request: DraftRequest, after: AuditResult, ind
     if sheet is None or not rows:
         return
     translate, forbids_send = Translator(sheet.spelling.lang), after.decisions.verdict[index] not in SENDS
-    forms = [row.fact for row in rows if row.fact not in ("", "set")]
+    forms: list[str] = [row.fact for row in rows if row.fact not in ("", "set")]
     forms += [get_slug(answer) for row in rows if not isinstance(answer := row.values.get("applied", ""), str)]
     details = [
         str(row.values[n]) for row in rows for n in _QUOTED_COLUMNS if row.values.get(n) and n not in sheet.layout

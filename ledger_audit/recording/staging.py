@@ -208,7 +208,7 @@ class _SourceEditor:
             if old != cell.text:
                 write.file_cells[header] = (old, cell.text)
             template = (last_row if write.is_append else own_row, min(index, len(headers) - 1)) if is_new_cell else None
-            filled = (
+            filled: Any = (
                 np.flatnonzero(self.table.columns[index].is_filled()[: last_row - self.table.header_row])
                 if cell.value_type == "time"
                 else []

@@ -52,7 +52,9 @@ def format_baseline_cells(result: AuditResult, translate: Translator) -> tuple[I
         approvals[key].add(text)
     words = [translate(f"applied.{get_slug(outcome)}") for outcome in Applied]
     verify_after = np.fmax(external.verify_after, np.where(has_note, result.now, np.nan)).clip(max=MAX_TIMESTAMP)
-    columns = (values[requests].tolist() for values in (external.outcome, is_stopped, has_note, verify_after, baseline.carried))
+    columns = (
+        values[requests].tolist() for values in (external.outcome, is_stopped, has_note, verify_after, baseline.carried)
+    )
     cells = [
         format_baseline_cell(words[outcome], [STOP_MARK] * stop + [NOTE_MARK] * note, time, carried, approvals[key])
         for key, outcome, stop, note, time, carried in zip(result.get_keys(requests).to_pylist(), *columns, strict=True)

@@ -101,6 +101,7 @@ def test_an_invalid_key_is_rejected_before_any_send(clock):
 
 @pytest.mark.parametrize("source", ["on_outcome", "send", "signal"])
 def test_an_exception_is_raised_after_the_results_in_flight_are_stored(source, clock):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores the signal
     journal, sent = clock.open_journal(), []
 
     def send(attempt, number):

@@ -183,7 +183,7 @@ def _generate_footer_lines(summary: Summary) -> Iterator[str]:
 def _escape_markdown(text: str) -> str:
     """Escape a sentence that quotes cell text, so that no part of it becomes a link, an image or a mention."""
     text = re.sub(r"[\\`*\[\]<]", r"\\\g<0>", escape_control_characters(text))
-    return re.sub(r"@|:(?=//)", "\\g<0>\u200b", text)
+    return re.sub(r"@|:(?=//)", r"(\g<0>)", text)
 
 
 def _format_heading(summary: Summary, section: Section, requests: Ints) -> str:
