@@ -24,20 +24,26 @@ def summarize_audit(result: AuditResult, name: str = "") -> EarlierAudit:
     # A vague time is left out, since the next audit may see it corrected.
     latest_time, settle_s = result.now + CLOCK_SKEW_S, result.settings.get_values("settle_s")
     settled_at = np.fmax(history.settled_at, history.reduce_rows(np.fmax, history.cells.first_sent_at) + settle_s)
+    queried_at = np.where(history.cells.applied == Applied.UNKNOWN, history.cells.checked_at, np.nan)
+    settled_at = np.fmax(settled_at, history.reduce_rows(np.fmax, queried_at))
     settled_at = np.where((settled_at > 0) & (settled_at <= latest_time + settle_s), settled_at, np.nan)
     verify_after = np.where(
         is_contradicted,
         np.fmax(np.nan_to_num(settled_at) - 1e-3, history.verified_at),
         result.external.verify_after.clip(max=MAX_TIMESTAMP),
     )
+    outcome, may_repeat = decisions.outcome.copy(), result.settings.get_values("safe_to_repeat")
     for defect in result.ledger.defects:  # only a journal shows these causes
         if defect.reason == "other_journal" or (defect.absent_keys is not None and len(result.removed_rows)):
-            np.fmax.at(verify_after, history.request_index[defect.rows], result.now)
+            is_affected = history.flag_requests(defect.rows)
+            verify_after[is_affected] = np.fmax(verify_after[is_affected], result.now)
+            # The work may have been applied under another key, so `safe_to_repeat` must not release it.
+            outcome[is_affected & may_repeat & (outcome < Applied.PARTIAL)] = Applied.PARTIAL
     columns = {
         "key": result.get_keys(np.arange(len(last))),
         "run_id": result.ledger.get_text("run_id").take_rows(history.verdict_row),
         "verdict": to_string_array(list(map(get_slug, Verdict))).take(decisions.verdict),
-        "outcome": to_string_array(list(map(get_slug, Applied))).take(decisions.outcome),
+        "outcome": to_string_array(list(map(get_slug, Applied))).take(outcome),
         "attempts_used": decisions.attempts_used,
         "carried": result.baseline.carried,
         "key_start": np.where(is_unknown, np.minimum(get_key_start(history), result.baseline.key_start), np.nan),

@@ -92,9 +92,10 @@ class EarlierAudit:
         for text in self._approvals_by_key.get(request["key"], ()):
             yield Fact(FactKind.APPROVAL, BEFORE_TRACKING - 1, text=text, is_summary=True)
         key_start = request["key_start"] if request["key_start"] > 0 else 0
+        open_kind = FactKind.PARTIAL if request["outcome"] == "partial" else FactKind.UNKNOWN
         conditions = (
             (request["carried"] > 0, Fact(FactKind.CARRIED, BEFORE_TRACKING, Attempt(number=request["carried"]))),
-            (request["verify_after"] > -1, Fact(FactKind.UNKNOWN, BEFORE_TRACKING, at=request["verify_after"])),
+            (request["verify_after"] > -1, Fact(open_kind, BEFORE_TRACKING, at=request["verify_after"])),
             (request["outcome"] in ("unknown", "partial"), Fact(FactKind.KEY_START, BEFORE_TRACKING, at=key_start)),
             (request["has_unread_note"], Fact(FactKind.NOTE, FIRST_SEEN, at=max(0, request["verified_at"]))),
         )

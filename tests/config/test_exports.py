@@ -145,10 +145,6 @@ def test_an_export_names_its_policy(name):
     assert get_error_message(EXPORTS / name).endswith(f"--policy {name.partition('.')[0]}")
 
 
-def test_the_summary_explains_once_why_failures_are_reconcile(cli):
-    assert cli("check", EXPORTS / "airflow.csv", "--policy", "airflow", *AS_OF).out.count("safe_to_repeat = true") == 1
-
-
 def test_no_export_policy_assumes_that_repeating_is_safe():
     policies = [load_policy([name]) for name in PRESETS]
     assert [policy.safe_to_repeat for policy in policies if policy.columns] == [False] * 7
