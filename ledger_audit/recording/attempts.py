@@ -61,6 +61,8 @@ def _move_into_sheet(draft: Draft, request: DraftRequest) -> None:
     sheet, drafted = request.team_sheet, request.appended
     if sheet is None or drafted is None:
         return
+    if sheet.counts_rows and float(str(drafted.values["attempts"])) <= draft.cells.attempts[request.sheet_row]:
+        return  # of an approved run: another row would count as an attempt of the first run
     drafted.index = request.sheet_row
     if not sheet.has_row_per_request:
         return

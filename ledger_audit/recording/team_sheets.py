@@ -38,14 +38,12 @@ class TeamSheet:
     def __init__(self, spelling: Spelling) -> None:
         self.spelling, self.ledger, self.source = spelling, spelling.ledger, spelling.source
         self.layout, self._count_mapping = self.source.layout, self.source.policy.columns.get("attempts")
+        self.counts_rows = bool(self._count_mapping and self._count_mapping.count_rows)
 
     @cached_property
     def has_row_per_request(self) -> bool:
         keys = self.ledger.cells.request_key[self.spelling.start : self.spelling.end]
-        return (
-            not (self._count_mapping and self._count_mapping.count_rows)
-            and len(np.unique(keys[keys >= 0])) == (keys >= 0).sum()
-        )
+        return not self.counts_rows and len(np.unique(keys[keys >= 0])) == (keys >= 0).sum()
 
     def format_count(self, number: float, current: str = "") -> str:
         """Return the text that reads as `number` attempts. A count that is only a lower bound stays one."""

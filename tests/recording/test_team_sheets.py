@@ -35,6 +35,14 @@ done = ["Refunded", "Delivered"]
 closed = ["Dropped"]
 open = ["Open"]
 """
+ROW_COUNT_MAPPING = """\
+[columns]
+request_key = "Order no"
+result_at = "Date"
+attempts = { count_rows = true }
+[words.state]
+open = ["Open"]
+"""
 SENDS = ("retry", "first_run")
 
 
@@ -287,3 +295,23 @@ def test_a_stored_receipt_blocks_the_copy_until_a_verification(record, entries):
     assert read_rows()["refund|OD-2"]["Comments"].count("ledger-audit") == 1
     record("09:10:00", "refund|OD-2", "--applied", "no")
     assert get_verdicts()["refund|OD-2"] == get_copy_verdicts()["refund|OD-2"] == "retry"
+
+
+def test_an_approved_run_counts_from_one_on_a_sheet_with_a_row_per_attempt(record):
+    save_file(
+        "Date,Order no,Error,Status,Comments\n"
+        + "".join(f"2026-08-28 1{hour}:00,OD-1,429,Open,\n" for hour in range(3)),
+        "log.csv",
+    )
+    save_file(
+        POLICY.replace("max_attempts = 4", "max_attempts = 3").partition("[columns]")[0] + ROW_COUNT_MAPPING,
+        "log.policy.toml",
+    )
+    record("08:10", "OD-1", "--resume", "--approval", "CHG-1")
+    record("08:20", "OD-1", "--started")
+    record("08:21", "OD-1", "--error", "429")
+    rows = audit("log.csv").rows.query("verdict != 'superseded'")
+    assert (rows.verdict.tolist(), rows.attempts_used.tolist()) == (["retry"], [1])
+    record("08:30", "OD-1", "--started")
+    record("08:31", "OD-1", "--applied", "yes")
+    assert audit("log.csv").rows.query("verdict != 'superseded'").verdict.tolist() == ["done"]
