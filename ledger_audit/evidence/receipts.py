@@ -17,6 +17,7 @@ class ExportDocument(BaseModel):
     read_at: float
     entries: dict[str, list[Receipt]]  # by request key
     settled_keys: list[str]  # the requests that this export made `yes`
+    absence_times: list[int] = []  # the `checked_at` of each `no` that absence from this export proved
 
 
 class DuplicateDocument(BaseModel):

@@ -79,6 +79,8 @@ def link_receipts(inputs: AuditInputs, ledger: Ledger) -> Receipts | None:
             for recording, document in documents
             if isinstance(document, ExportDocument)
         ]
+        exports = (document for _, document in documents if isinstance(document, ExportDocument))
+        receipts.absence_times = [time for export in exports for time in export.absence_times]
         indices = find_text_indices(ledger_keys.texts, to_string_array([one.key for one in receipts.stored]))
         for index, row in zip(indices[indices >= 0].tolist(), ledger_keys.rows[indices >= 0].tolist(), strict=True):
             receipts.stored[index].ledger_row = row

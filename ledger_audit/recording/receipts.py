@@ -11,6 +11,7 @@ from ..engine.receipts.requests import ReceiptReason
 from ..engine.result import AuditResult
 from ..errors import LedgerError
 from ..evidence.receipts import DuplicateDocument, ExportDocument
+from ..model.enums import Applied
 from ..pipeline import AuditInputs
 from ..pipeline.receipts import list_receipt_choices
 from ..pipeline.sidecars import POLICY_SUFFIX, get_sidecar_path
@@ -29,7 +30,10 @@ def collect_receipts(result: AuditResult, inputs: AuditInputs) -> list[dict[str,
     for balance in match.balances:
         if balance.request >= 0 and (balance.stored.readings or len(balance.applications) > 1):
             is_selected[balance.request] = True
-    return _create_export_documents(result, match, is_selected, is_open & (match.reason == ReceiptReason.FOUND))
+    is_cleared = is_open & (match.reason == ReceiptReason.ABSENT) & (result.decisions.outcome == Applied.NO)
+    is_cleared &= (result.history.outcome != Applied.NO) | (result.baseline.outcome != Applied.NO)
+    is_settled = is_open & (match.reason == ReceiptReason.FOUND)
+    return _create_export_documents(result, match, is_selected, is_settled, is_cleared)
 
 
 def collect_duplicate(
@@ -46,7 +50,8 @@ def collect_duplicate(
             is_selected[duplicate.request] = True
         document = DuplicateDocument(key=key, resolution=resolution, application_count=len(duplicate.receipts))
         documents.append(document.model_dump(mode="json"))
-    exports = _create_export_documents(result, match, is_selected, np.zeros_like(is_selected)) if match else []
+    is_settled = np.zeros_like(is_selected)
+    exports = _create_export_documents(result, match, is_selected, is_settled, is_settled) if match else []
     return exports + documents
 
 
@@ -66,11 +71,12 @@ def save_receipt_policy(inputs: AuditInputs) -> PolicyEdit | None:
 
 
 def _create_export_documents(
-    result: AuditResult, match: ReceiptMatch, is_selected: Mask, is_settled: Mask
+    result: AuditResult, match: ReceiptMatch, is_selected: Mask, is_settled: Mask, is_cleared: Mask
 ) -> list[dict[str, Any]]:
     stored = {one.key: one.readings for one in match.receipts.stored}
     documents = []
-    for export, readings in zip(match.receipts.exports, match.read_receipts(is_selected), strict=True):
+    exports = zip(match.receipts.exports, match.read_receipts(is_selected), strict=True)
+    for index, (export, readings) in enumerate(exports):
         entries, settled_keys = {}, []
         keys = result.get_keys(np.array(list(readings), int)).to_pylist()
         for key, (request, reading) in zip(keys, readings.items(), strict=True):
@@ -79,9 +85,16 @@ def _create_export_documents(
                 settled_keys.append(key)
             if is_settled[request] or reading not in stored.get(key, ()):
                 entries[key] = reading
-        if entries:
+        times = np.unique(match.evidence_at[is_cleared & (match.export_index == index)].astype(np.int64))
+        absence_times = np.setdiff1d(times, match.receipts.absence_times).tolist()
+        if entries or absence_times:
             document = ExportDocument(
-                name=export.name, sha256=export.sha256, read_at=result.now, entries=entries, settled_keys=settled_keys
+                name=export.name,
+                sha256=export.sha256,
+                read_at=result.now,
+                entries=entries,
+                settled_keys=settled_keys,
+                absence_times=absence_times,
             )
             documents.append(document.model_dump(mode="json"))
     return documents

@@ -185,4 +185,5 @@ class Receipts:
     complete_until: float = np.nan
     is_zone_declared: bool = True  # for `complete_from` and `complete_until`
     stored: list[StoredRequest] = field(default_factory=list)
+    absence_times: list[int] = field(default_factory=list)  # the `checked_at` of each recorded absence
     stored_exports: list[StoredExportName] = field(default_factory=list)

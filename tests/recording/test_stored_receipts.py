@@ -186,12 +186,13 @@ def test_absence_never_releases_an_unread_note(run):
     assert get_reason(run, *list_options(make_export())) == "unread_note"
 
 
+@pytest.mark.parametrize("until", ["07:30", "09:30"])
 @pytest.mark.parametrize("key", ["OD2", ""])
-def test_later_export_contradicts_a_recorded_absence_until_a_verification(run, key):
+def test_later_export_contradicts_a_recorded_absence_until_a_verification(run, key, until):
     save_file(to_csv(make_control(), make_lost_reply(amount=500)))
     record_export(run)
     assert get_reason(run) == "not_applied"
-    later = list_later_options(make_entry(key, amount=500))
+    later = list_options(make_export(make_entry(key, amount=500), LATER_ORDER), "later.csv", until)
     assert get_reason(run, *later) == "unresolved_receipt"
     run("record", *later, clock="09:40:00")
     assert get_reason(run) == "unresolved_receipt"

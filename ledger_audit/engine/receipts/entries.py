@@ -58,6 +58,12 @@ class EntryMatch:
         listed_until = np.fmin(self.export.window.end, now) if self.export.settings.applied else now
         return np.fmax(self.get_entry_times(entries, receipts, now), listed_until)
 
+    def get_blocking_times(self, links: Ints, history: History, receipts: Receipts, now: float) -> Floats:
+        """Return the listing time of each of `links`. Absence from another export never accounts for an entry."""
+        verified_at = history.verified_at[self.request[links]]
+        absent_at = np.where(np.isin(np.floor(verified_at), receipts.absence_times), verified_at, np.nan)
+        return np.fmax(self.get_listing_times(self.entry[links], receipts, now), absent_at)
+
     def read_receipts(
         self, is_selected: Mask, history: History, receipts: Receipts, now: float
     ) -> dict[int, list[Receipt]]:
@@ -78,9 +84,13 @@ class EntryMatch:
         keys, ids, time_texts = (export.texts[role].take_rows(entries) for role in ("key", "id", "time"))
         slugs = {reason.value: get_slug(reason) for reason in ReceiptReason}
         reasons[export.status[entries] == EntryStatus.FAILED] = ReceiptReason.ABSENT  # an unrelated entry has `NONE`
+        listing_times = np.append(
+            self.get_blocking_times(np.flatnonzero(is_read), history, receipts, now),
+            self.get_listing_times(links.entry[absent[is_absent_read]], receipts, now),
+        )
         columns = (
             *(requests, export.row_numbers[entries], export.status_codes[entries], meanings, reasons),
-            *(export.earliest[entries], export.amount[entries], self.get_listing_times(entries, receipts, now)),
+            *(export.earliest[entries], export.amount[entries], listing_times),
             match_damaged_keys(ids),
         )
         rows = zip(*(one.tolist() for one in (*columns, keys, ids, time_texts)), strict=True)

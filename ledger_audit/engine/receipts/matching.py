@@ -160,7 +160,7 @@ def match_receipts(
         detail[match.request[is_decisive][::-1]] = match.entry[is_decisive][::-1]
 
         unresolved = np.flatnonzero(match.reason != ReceiptReason.FOUND)
-        listed_at = match.get_listing_times(match.entry[unresolved], receipts, now)
+        listed_at = match.get_blocking_times(unresolved, history, receipts, now)
         np.fmax.at(unresolved_at, match.request[unresolved], listed_at)
         # A slow export shows the target as it was that much earlier.
         verified_at = export.window.end - (match.delay_s - requests.settle_s)
