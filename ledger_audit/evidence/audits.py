@@ -159,7 +159,8 @@ def _convert_to_row(request: dict[str, Any]) -> RowVersion:
         state=Verdict.CLOSED if request["verdict"] == "closed" else ExportState.RUNNING if is_running else NULL,
         manual=1 if request["is_manual"] else NULL,
         is_summary=True,
-        settled_at=max(0, request["settled_at"]),
+        # A `no` that stood beside a running attempt says nothing about it.
+        settled_at=max(0, request["settled_at"], request["verified_at"] + 1 if is_running else 0),
     )
 
 

@@ -266,7 +266,7 @@ def test_keys_come_from_a_file_as_excel_saves_it(create_ledger):
         (("K-1", "--resume"), "needs --approval"),
         (("K-1", "--resume", "--approval", "..."), "--approval is a placeholder"),
         (("K-1", "--applied", "N"), "yes, no, partial, unknown"),
-        (("K-1", "--applied", "no", "--checked-at", "soon"), "not a time"),
+        (("K-1", "--applied", "no", "--checked-at", "soon"), "not a date and time"),
         (("K-1", "--applied", "no", "--checked-at", "2026-09-02"), "in the future"),
         (("K-1", "--owner", "a\x1b[2J"), "control characters"),
         (("--skip-line", "2"), "not an incomplete line"),

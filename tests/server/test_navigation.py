@@ -71,7 +71,7 @@ def test_a_filtered_list_names_its_filter_and_the_matches_outside_it(open_app):
 def test_back_and_reload_show_a_page_after_a_rejection_and_a_preview(open_app):
     page = open_app(make_unknown(1))
     record_key(page, "K-1", "no", checked_at="teatime", note="kept")
-    expect(page.get_by_role("alert")).to_contain_text("“Time of the verification” teatime")
+    expect(page.get_by_role("alert")).to_contain_text("“Time of the verification” is “teatime”")
     page.reload()
     expect(page.locator("[name=note]")).to_have_value("kept")
     submit_operation(page, "no", checked_at="")

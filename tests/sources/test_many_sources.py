@@ -201,7 +201,7 @@ def test_a_glob_without_a_match(directory):
 @pytest.mark.parametrize("name", ["posts.db", "posts.journal.db", "august.journal.db"])
 def test_a_journal_in_a_directory_counts_once(directory, name):
     save_file(to_csv(make_unsent_row(run_id="R-7", request_key="K-7")), directory / "queue.csv")
-    with ledger_audit.Journal(directory / name) as journal:
+    with ledger_audit.Journal(directory.absolute() / name) as journal:
         journal.run("K-7", lambda attempt: "receipt-1")
         rows = audit(directory).rows
     assert sorted(rows.verdict[rows.request_key == "K-7"]) == ["done", "superseded", "superseded"]
