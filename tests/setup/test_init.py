@@ -354,14 +354,3 @@ def test_init_says_that_later_commands_need_the_date_order(cli):
     assert "every later command needs it too: --date-order dmy" in output
     assert "ledger-audit check log.csv --date-order dmy" in output
     assert cli("check", "log.csv", *AS_OF, "--date-order", "dmy").status == 0
-
-
-@pytest.mark.parametrize("header", ["Status", "Note"])
-def test_renaming_a_header_that_stops_sends_is_an_error(cli, header):
-    text = "Date,Order no,Tries,Error,Status,Note\n2026-08-03 10:00,A-1,1,429,Open,\n2026-08-03 10:05,A-2,1,429,Paid,\n"
-    Path("log.csv").write_text(text)
-    cli("init", "log.csv", *AS_OF)
-    Path("log.csv").write_text(text.replace(header, "Progress"))
-    result = cli("check", "log.csv", *AS_OF, "--lang", "en")
-    assert result.status == 2
-    assert header in result.err

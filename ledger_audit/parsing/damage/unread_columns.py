@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from string import digits
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,7 @@ from ...tables.strings import StringColumn, Strings, match_pattern, to_numpy
 from ...tables.typed import Defect
 from ..error_classes import match_partial_work, parse_errors
 from ..fields import Fields
+from ..notes import match_unread_notes
 from ..statements import match_resend_prohibitions
 from ..words import match_nulls, parse_words
 
@@ -51,9 +53,18 @@ def find_unread_columns(fields: Fields, cells: Cells) -> Iterator[Defect]:
             elif (name := _find_absent_time_column(source, token)) and (is_time := _match_times(column)).any():
                 is_time = is_time & (cells.attempts[rows] != 0)
                 yield Defect("ambiguous_header", rows.start + np.flatnonzero(is_time), name, header=header)
+            elif _is_further_note(source, token):
+                is_unread = match_unread_notes(column.values, source.policy.words.get("note", {}))
+                covered = rows.start + np.flatnonzero(column.expand_values(is_unread))
+                yield Defect("ambiguous_header", covered, "note", covered, header)
             elif name := NAMES.get(token, "applied" if _OUTCOME_HEADER.fullmatch(token) else None):
                 covered = rows.start + np.flatnonzero(_match_unread_evidence(source, column, name, cells, rows))
                 yield Defect("ambiguous_header", covered, name, covered, header)
+
+
+def _is_further_note(source: SourceTable, token: str) -> bool:
+    """Return whether `token`, such as "notes2", names a note column beside those that the policy maps."""
+    return NAMES.get(token.rstrip(digits)) == "note" and "note" in source.policy.columns and "note" in source.layout
 
 
 def _has_other_keys(fields: Fields, source: SourceTable, column: StringColumn) -> bool:
