@@ -23,8 +23,10 @@ def test_no_key_is_applied_twice(location, tmp_path, request):
 
 @pytest.mark.parametrize("defect", ["claim", "start-row"])
 def test_a_removed_safeguard_causes_duplicates(defect, tmp_path):
-    scenario = Scenario(
-        str(tmp_path / "a.journal.db"), tmp_path, key_count=8, worker_count=2, kill_count=0, timeout_s=2, defect=defect
-    )
-    apply_counts, _ = run_scenario(scenario)
-    assert max(apply_counts.values()) > 1
+    def count_most_applications(index):
+        (directory := tmp_path / str(index)).mkdir()
+        options = {"key_count": 24, "worker_count": 2, "kill_count": 0, "timeout_s": 2, "defect": defect}
+        return max(run_scenario(Scenario(str(directory / "a.journal.db"), directory, **options))[0].values())
+
+    # A duplicate depends on how the workers are scheduled, so a single scenario can miss it.
+    assert any(count_most_applications(index) > 1 for index in range(4))
